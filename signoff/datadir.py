@@ -1,0 +1,94 @@
+"""The data folder: where the generated keys and the embedded database live. No Django here."""
+
+import hmac
+import os
+import secrets
+import stat
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+DATABASE_NAME = DATABASE_USER = "signoff"
+# A socket's whole path must fit in 103 bytes on macOS, and Postgres adds "/.s.PGSQL.5432".
+LONGEST_SOCKET_DIR = 88
+
+
+class SetupError(Exception):
+    """Signoff can't start as it is set up. The message is one line for whoever runs it."""
+
+
+def data_dir() -> Path:
+    """The data folder, made if it is missing and closed to other users."""
+    given = os.environ.get("SIGNOFF_DATA_DIR", "").strip()
+    return private_folder((Path(given).expanduser() if given else user_data_path("signoff")).resolve())
+
+
+def private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        mode = own_status(path).st_mode
+        if mode & stat.S_ISVTX:
+            raise SetupError(f"{path} is shared with other users. Give Signoff a folder of its own.")
+        if mode & 0o077:
+            path.chmod(0o700)
+    except FileExistsError:
+        raise SetupError(f"Can't keep data in {path}: it is not a folder.") from None
+    except OSError as error:
+        raise SetupError(f"Can't keep data in {path}: {error.strerror}.") from None
+    return path
+
+
+def own_status(path: Path) -> os.stat_result:
+    """Refuses what another user made, links included, since they could have planted it."""
+    status = path.lstat()
+    if status.st_uid != os.geteuid():
+        raise SetupError(
+            f"{path} belongs to another user (uid {status.st_uid}). "
+            "Run Signoff as that user, or set SIGNOFF_DATA_DIR to a folder of your own."
+        )
+    return status
+
+
+def secret_key() -> str:
+    path = data_dir() / "secret_key"
+    if not path.exists():
+        # A link appears whole and never replaces a file, so racing processes agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".new-key-") as draft:
+            draft.write(secrets.token_urlsafe(48) + "\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
+    own_status(path)
+    key = path.read_text().strip()
+    if not key:
+        raise SetupError(f"{path} is empty. Restore it from a backup, or delete it to get a new key.")
+    return key
+
+
+def socket_dir() -> Path:
+    """Where the embedded server listens. Its parent is always private, which is what keeps others out."""
+    folder = data_dir()
+    inside = folder / "socket"
+    # libpq reads a comma as "next host", and Postgres gives quotes a meaning too.
+    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and not set(str(inside)) & set(',"'):
+        return inside
+    # Not TMPDIR, which can be long and can differ between two shells of one user.
+    name = hmac.new(secret_key().encode(), b"socket:" + bytes(folder), "sha256").hexdigest()[:24]
+    return private_folder(Path("/tmp") / f"signoff-{name}") / "socket"
+
+
+def outside_database_url() -> str:
+    return os.environ.get("SIGNOFF_DATABASE_URL", "").strip()
+
+
+def database_url() -> str:
+    """A URL or keyword string for libpq. It is known before the embedded server runs."""
+    if url := outside_database_url():
+        return url
+    from psycopg.conninfo import make_conninfo  # Slow to import, and most commands' --help needs none of it.
+
+    # The port is named so that a PGPORT meant for some other server has no effect.
+    return make_conninfo(host=str(socket_dir()), port=5432, dbname=DATABASE_NAME, user=DATABASE_USER)

@@ -1,0 +1,1 @@
+"""Real servers and a real browser, shared by the server's tests and the client's."""
