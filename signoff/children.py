@@ -1,0 +1,108 @@
+"""The processes that `signoff serve` runs beside the database. To add one, write a command and list it."""
+
+import asyncio
+import resource
+import socket
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from signoff import supervisor
+
+BACKLOG = 16_384
+OPEN_FILES = (65_536, 24_576, 10_240)  # macOS refuses the larger ones, though it reports no hard limit.
+KEEP_ALIVE_SECONDS = 75  # Longer than the longest wait, and than the usual proxy's idle time.
+LARGEST_SOCKET_MESSAGE = 16_384
+REQUEST_GRACE_SECONDS = 0.5
+WORKER_THREADS = 4
+
+
+def standard(listener: socket.socket) -> list[supervisor.Child]:
+    return [
+        child("web", str(listener.fileno()), pass_fds=[listener.fileno()]),
+        child("worker"),
+        child("scheduler"),
+    ]
+
+
+def child(name: str, *arguments: str, **options: Any) -> supervisor.Child:
+    # -P: a folder named like one of our packages, where the user happens to stand, must not be imported.
+    command = [sys.executable, "-P", "-u", "-m", "signoff.children", name, *arguments]
+    return supervisor.Child(name, [*command, f"--tag={supervisor.tag()}"], options)
+
+
+@click.group()
+def main() -> None:
+    pass
+
+
+tagged = click.option("--tag", expose_value=False)
+
+
+@main.command()
+@click.argument("descriptor", type=int)
+@tagged
+def web(descriptor: int) -> None:
+    """The supervisor owns the socket, so requests queue up while a crashed web process is replaced."""
+    import uvicorn
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            # What is still open after the grace is a parked wait. Its client retries when we hang up.
+            asyncio.get_running_loop().call_later(REQUEST_GRACE_SECONDS, self.hang_up)
+            await super().shutdown(sockets)
+
+        def hang_up(self) -> None:
+            for connection in list(self.server_state.connections):
+                connection.transport.abort()
+
+    _raise_open_files_limit()
+    config = uvicorn.Config(
+        "signoff.asgi:application",
+        loop="uvloop",
+        http="httptools",
+        lifespan="on",
+        access_log=False,
+        log_level="warning",
+        server_header=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=3,
+        ws_max_size=LARGEST_SOCKET_MESSAGE,
+    )
+    Server(config).run([socket.socket(fileno=descriptor)])
+
+
+def _raise_open_files_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in OPEN_FILES:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
+            return
+
+
+@main.command()
+@tagged
+def worker() -> None:
+    import warnings
+
+    from signoff.celery import app
+
+    warnings.filterwarnings("ignore", message=r"(?s).*superuser privileges")  # Many lines, on every start
+    options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
+    app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", *options])
+
+
+@main.command()
+@tagged
+def scheduler() -> None:
+    from signoff import scheduler
+
+    scheduler.main()
+
+
+if __name__ == "__main__":
+    main()
