@@ -1,0 +1,49 @@
+"""Puts an agent's tool calls behind a Signoff server.
+
+Hooks import this package for every tool call, so it loads asyncio, inspect and frameworks only on demand.
+"""
+
+from .client import AsyncClient, Client
+from .decorator import gated
+from .errors import (
+    AlreadyClaimed,
+    Answered,
+    ApiError,
+    Cancelled,
+    ConfigError,
+    Denied,
+    Expired,
+    InvalidInput,
+    NotRun,
+    Redirected,
+    SignoffError,
+    TimedOut,
+    Unreachable,
+)
+from .gate import Gate, Permit, in_run
+from .records import Call, Run, ToolCall
+
+__all__ = [
+    "AlreadyClaimed",
+    "Answered",
+    "ApiError",
+    "AsyncClient",
+    "Call",
+    "Cancelled",
+    "Client",
+    "ConfigError",
+    "Denied",
+    "Expired",
+    "Gate",
+    "InvalidInput",
+    "NotRun",
+    "Permit",
+    "Redirected",
+    "Run",
+    "SignoffError",
+    "TimedOut",
+    "ToolCall",
+    "Unreachable",
+    "gated",
+    "in_run",
+]

@@ -1,0 +1,97 @@
+"""Everything that the client raises."""
+
+from .records import Call, JsonObject
+
+
+class SignoffError(Exception):
+    """Raised by a gate, any of these means that the tool did not run this time."""
+
+    @property
+    def message(self) -> str:
+        """Text to give the model."""
+        return str(self)
+
+
+class ConfigError(SignoffError):
+    """A setting or an option is missing, malformed or unsafe."""
+
+
+class InvalidInput(SignoffError):
+    """A value can't travel between the agent and the reviewer unchanged."""
+
+
+class Unreachable(SignoffError):
+    """The server gave no usable answer, even after retries."""
+
+    def __init__(self, message: str, temporary: bool = False) -> None:
+        super().__init__(message)
+        self.temporary = temporary  # An outage, as opposed to a wrong address or certificate.
+
+
+class ApiError(SignoffError):
+    """The server refused a request."""
+
+    def __init__(self, status: int, problem: JsonObject) -> None:
+        super().__init__(status, problem)
+        self.status = status
+        self.problem = problem
+        self.code: str = problem.get("code", "")
+        self.call = Call(problem["call"]) if problem.get("call") else None
+
+    def __str__(self) -> str:
+        return f"Signoff refused the request ({self.status}): {self.problem.get('detail') or self.code}"
+
+
+class Pending(SignoffError):
+    """The call needs a person, and the caller would rather pause than wait."""
+
+
+class TimedOut(SignoffError):
+    """Nobody decided within the caller's time limit, so the call was withdrawn."""
+
+
+class NotRun(SignoffError):
+    """The server's answer was something other than "run it". `message` is in the server's words."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self.call = call
+
+    def __str__(self) -> str:
+        return self.call.message or f"The call was not run. Its status is {self.call.status}."
+
+
+class Denied(NotRun):
+    """A person or a rule said no."""
+
+
+class Redirected(NotRun):
+    """A person gave a new instruction instead."""
+
+
+class Answered(NotRun):
+    """The call was a question, and `call.decision["answers"]` holds the answers."""
+
+
+class Expired(NotRun):
+    """Its deadline passed. Nobody denied it."""
+
+
+class Cancelled(NotRun):
+    """It was withdrawn, its run was stopped, or what it depended on changed."""
+
+
+class AlreadyClaimed(NotRun):
+    """An earlier attempt used the approval. `call.status` and `call.output` say how that went."""
+
+
+def not_run(call: Call) -> NotRun:
+    kinds: dict[str, type[NotRun]] = {
+        "denied": Denied,
+        "redirected": Redirected,
+        "answered": Answered,
+        "expired": Expired,
+        "cancelled": Cancelled,
+        **dict.fromkeys(("running", "succeeded", "failed", "unknown"), AlreadyClaimed),
+    }
+    return kinds.get(call.status, NotRun)(call)

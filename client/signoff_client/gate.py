@@ -1,0 +1,237 @@
+"""The one path from "an agent wants this" to "it ran": submit, wait or pause, claim, run, report.
+
+Applications use `Gate.call`. An adapter whose framework runs the tool itself performs `admit`, `enqueue` and
+`report` as its hooks fire.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any, Literal
+
+from .api import Outcome
+from .client import AsyncClient, Client
+from .errors import ApiError, InvalidInput, NotRun, Pending, SignoffError, TimedOut, Unreachable, not_run
+from .exact_json import numbers_like
+from .exchange import warn
+from .heartbeat import Heartbeat
+from .records import Call, JsonObject, ToolCall
+from .steps import Steps
+
+# How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
+PARTING_SECONDS = 2.0
+
+_current_run: ContextVar[tuple[str, str | None] | None] = ContextVar("signoff_run", default=None)
+
+
+def random_key() -> str:
+    return os.urandom(16).hex()
+
+
+@contextmanager
+def in_run(goal: str | None = None, *, run: str | None = None) -> Iterator[str]:
+    """Groups the calls made inside the block, in this thread or task, as one run with one goal."""
+    key = run or random_key()
+    previous = _current_run.set((key, goal))
+    try:
+        yield key
+    finally:
+        _current_run.reset(previous)
+
+
+def preconditions(request: ToolCall) -> JsonObject | None:
+    """What must still be true when the call runs. Read here, and only here, at submit and again at claim."""
+    return request.check() if request.check else None
+
+
+class Permit:
+    """Leave to run one call, once. Run it with `input`, which a reviewer may have edited."""
+
+    def __init__(self, call: Call, input: JsonObject, heartbeat: Heartbeat) -> None:
+        self.call = call
+        self.input = input
+        self.message = call.message if call.edited else None  # Tells the model what a person changed.
+        self.heartbeat = heartbeat
+        self.status: Outcome = "succeeded"
+        self.output: object = None
+
+    def fail(self, output: object) -> None:
+        self.status, self.output = "failed", output
+
+
+class Gate:
+    """Safe to share between threads and tasks. Outside `in_run`, its calls make up one run."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        run: str | None = None,
+        goal: str | None = None,
+        retry_seconds: float | None = None,
+        on_pending: Callable[[Call], object] | None = None,
+    ) -> None:
+        self.client = Client(url, token, retry_seconds=retry_seconds)
+        self.api = self.client.api
+        self._run = (run or random_key(), goal)
+        self._on_pending = on_pending or (lambda call: warn("Waiting for a decision: %s", call.url))
+
+    @cached_property
+    def async_client(self) -> AsyncClient:
+        config = self.api.config
+        return AsyncClient(config.url, config.token, retry_seconds=config.retry_seconds)
+
+    def call(
+        self,
+        tool: str,
+        input: JsonObject,
+        *,
+        call_id: str | None = None,
+        reason: str | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        schema: JsonObject | None = None,
+        evidence: Any = None,
+        expires_in: int | None = None,
+        check: Callable[[], JsonObject] | None = None,
+        timeout: float | None = None,
+    ) -> Passage:
+        """For `with` or `async with`. The block runs only with approval, and its end is reported."""
+        run, goal = _current_run.get() or self._run
+        folder = None if cwd is None else os.path.abspath(cwd)  # noqa: PTH100 (pathlib is slow to import)
+        request = ToolCall(
+            run,
+            call_id or random_key(),
+            tool,
+            input,
+            goal,
+            reason,
+            folder,
+            schema,
+            evidence,
+            expires_in,
+            check,
+        )
+        return Passage(self, request, timeout)
+
+    def admit(
+        self,
+        request: ToolCall,
+        *,
+        if_pending: Literal["wait", "pause"] = "wait",
+        timeout: float | None = None,
+    ) -> Steps[Permit]:
+        """A permit or an exception. With "pause", a call that needs a person raises `Pending`, unqueued."""
+        attempt = random_key()
+        api = self.api if timeout is None else self.api.within(timeout)
+        call = None
+        try:
+            call = yield from api.submit(
+                request, preconditions=preconditions(request), attempt=attempt, queue=if_pending == "wait"
+            )
+            # Never the status: another process's claim also makes a call "running".
+            while call.claimed is not True:
+                if call.status == "approved":
+                    call = yield from self._claim(request, call, attempt)
+                elif call.status != "pending":
+                    raise not_run(call)
+                elif if_pending == "pause":
+                    raise Pending("The call is waiting for a person.")
+                else:
+                    self._on_pending(call)
+                    call = yield from self.api.wait(call.id, timeout)
+                    if call.status == "pending":
+                        raise TimedOut(f"Nobody decided within {timeout:g} seconds, so the call was not run.")
+        except (NotRun, Pending, GeneratorExit):
+            raise
+        except BaseException as error:
+            if isinstance(error, ApiError) and error.code == "needs_approval":
+                raise Pending("The call needs a person's approval.") from None
+            if call or not isinstance(error, ApiError | InvalidInput):
+                with suppress(SignoffError):
+                    yield from self._withdraw(request, call, attempt, error)
+            raise
+        beat = self.api.within(0)
+        id = call.id
+        heartbeat = Heartbeat(lambda: self.client.perform(beat.heartbeat(id)), float(call.heartbeat_seconds))
+        return Permit(call, numbers_like(request.input, call.input), heartbeat)
+
+    def enqueue(self, request: ToolCall) -> Steps[Call]:
+        """Queues a paused call. `admit` the same request again once it is decided."""
+        return self.api.submit(request, preconditions=preconditions(request))
+
+    def report(self, permit: Permit, error: BaseException | None = None) -> Steps[None]:
+        """Never raises for the server's sake: the tool has run, and its result belongs to the caller."""
+        api = self.api
+        if error is not None and not isinstance(error, GeneratorExit):
+            permit.fail(f"{type(error).__name__}: {error}".removesuffix(": "))
+            if not isinstance(error, Exception):
+                api = api.within(PARTING_SECONDS)
+        try:
+            yield from api.report(permit.call.id, permit.status, permit.output)
+        except SignoffError as failure:
+            warn(
+                "The outcome of %s is not recorded, so it will show as unknown. %s", permit.call.url, failure
+            )
+        finally:
+            permit.heartbeat.stop()
+
+    def _claim(self, request: ToolCall, call: Call, attempt: str) -> Steps[Call]:
+        facts = preconditions(request)
+        try:
+            current = yield from self.api.claim(
+                call.id, digest=call.digest, attempt=attempt, preconditions=facts
+            )
+        except ApiError as error:
+            if error.call is None:
+                raise
+            current = error.call
+            current.claimed = False
+        if (current.status, current.digest) == (call.status, call.digest):
+            raise not_run(current)  # Refused with nothing changed: asking again would loop.
+        return current
+
+    def _withdraw(
+        self, request: ToolCall, call: Call | None, attempt: str, cause: BaseException
+    ) -> Steps[None]:
+        """Leaves nothing that a person could approve in vain."""
+        api = self.api.within(0 if isinstance(cause, Unreachable) else PARTING_SECONDS)
+        # The first reply may be what went missing. Asking again without queueing finds the call, if it exists.
+        call = call or (yield from api.submit(request, preconditions=preconditions(request), queue=False))
+        try:
+            yield from api.cancel(call.id, "The agent stopped waiting.")
+        except ApiError as error:
+            if error.call and error.call.status == "running":
+                # Only the attempt that won may claim again, so this can't touch another execution.
+                facts = error.call.preconditions
+                yield from api.claim(call.id, digest=error.call.digest, attempt=attempt, preconditions=facts)
+                yield from api.report(call.id, "failed", "Not run: the agent stopped before starting it.")
+
+
+class Passage:
+    """One call's way through the gate, as a context manager."""
+
+    def __init__(self, gate: Gate, request: ToolCall, timeout: float | None) -> None:
+        self._gate = gate
+        self._request = request
+        self._timeout = timeout
+
+    def __enter__(self) -> Permit:
+        self._permit = self._gate.client.perform(self._gate.admit(self._request, timeout=self._timeout))
+        return self._permit
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._gate.client.perform(self._gate.report(self._permit, error))
+
+    async def __aenter__(self) -> Permit:
+        self._permit = await self._gate.async_client.perform(
+            self._gate.admit(self._request, timeout=self._timeout)
+        )
+        return self._permit
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await self._gate.async_client.perform(self._gate.report(self._permit, error))

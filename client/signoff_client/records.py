@@ -1,0 +1,94 @@
+"""What is sent to the server, and what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+JsonObject = dict[str, Any]
+
+
+class ToolCall(NamedTuple):
+    """A call that an agent wants to make. `run` and `call_id` together name it."""
+
+    run: str
+    call_id: str
+    tool: str
+    input: JsonObject
+    goal: str | None = None
+    reason: str | None = None
+    cwd: str | None = None
+    schema: JsonObject | None = None
+    evidence: Any = None
+    expires_in: int | None = None
+    # Reads the facts that the approval depends on. If they differ when the call is claimed, it is cancelled.
+    check: Callable[[], JsonObject] | None = None
+
+
+class Record:
+    """A reply's fields as attributes, including those that a newer server adds."""
+
+    id: str
+    status: str
+
+    def __init__(self, fields: JsonObject) -> None:
+        vars(self).update(fields)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id} {self.status}>"
+
+
+class Call(Record):
+    url: str
+    run: str
+    call_id: str
+    agent: str
+    digest: str
+    tool: str
+    input: JsonObject
+    cwd: str | None
+    goal: str | None
+    reason: str | None
+    preconditions: JsonObject | None
+    risk: str
+    verdict: str
+    summary: str
+    parameters: Any
+    effects: list[JsonObject]
+    warnings: list[Any]
+    edited: bool
+    decision: JsonObject | None
+    message: str | None
+    run_stopped: bool
+    claimed: bool
+    heartbeat_seconds: int | Decimal
+    deadline: str | None
+    created_at: str
+    output: Any
+
+
+class Run(Record):
+    run: str
+    agent: str
+    goal: str | None
+    profile: str
+    state: JsonObject
+    stopped: bool
+    stop_reason: str | None
+    model: str | None
+    input_tokens: int
+    output_tokens: int
+    cost_usd: Decimal
+    result: str | None
+    heartbeat_seconds: int | Decimal
+    lease_seconds: int | Decimal
+
+
+class Usage(NamedTuple):
+    """What one leg of a run used. The server adds the legs up."""
+
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
