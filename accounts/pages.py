@@ -1,0 +1,47 @@
+"""What every signed-in page starts from: the person, as an actor in their current workspace."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+from accounts.access import as_actor, memberships_of
+from accounts.models import Membership, User
+from audit.actors import Actor
+from common.errors import Forbidden
+
+WORKSPACE_KEY = "workspace"
+
+
+class PageRequest(HttpRequest):
+    memberships: list[Membership]
+    membership: Membership
+    actor: Actor
+
+
+def enter_workspace(request: PageRequest, workspace_id: int | None) -> None:
+    """Act in that workspace if the person belongs to it, and otherwise in their first."""
+    matching = [each for each in request.memberships if each.workspace_id == workspace_id]
+    request.membership = (matching or request.memberships)[0]
+    request.actor = as_actor(request.membership, "browser")
+
+
+def signed_in(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    @wraps(view)
+    def page(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        if not isinstance(request.user, User):
+            if "HX-Request" in request.headers:  # or the sign-in page would land inside a fragment
+                return HttpResponse(status=401, headers={"HX-Refresh": "true"})
+            return redirect_to_login(request.get_full_path())
+        memberships = memberships_of(request.user)
+        if not memberships:
+            raise Forbidden("You have no role in any workspace yet. Ask an admin for one.")
+        request = cast(PageRequest, request)
+        request.memberships = memberships
+        enter_workspace(request, request.session.get(WORKSPACE_KEY))
+        return view(request, **arguments)
+
+    return page

@@ -1,0 +1,48 @@
+"""The pages for getting in. Passwords, throttling and signing out are django-allauth's."""
+
+from django.contrib.auth import login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from accounts import actions
+from accounts.pages import WORKSPACE_KEY, PageRequest, signed_in
+from common.errors import Invalid, Refusal
+
+BACKEND = "allauth.account.auth_backends.AuthenticationBackend"
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def setup(request: HttpRequest, secret: str) -> HttpResponse:
+    actions.find_link(secret, for_setup=True)
+    email, errors = request.POST.get("email", ""), {}
+    if request.method == "POST":
+        try:
+            user = actions.create_first_admin(secret, email, request.POST.get("password", ""))
+        except Invalid as invalid:
+            errors = {error["field"]: error["cause"] for error in invalid.errors}
+        else:
+            login(request, user, BACKEND)
+            return redirect("inbox")
+    context = {"email": email, "errors": errors}
+    return render(request, "account/setup.html", context, status=422 if errors else 200)
+
+
+@require_GET
+def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
+    """These links are printed on a terminal and never mailed, so no scanner spends them."""
+    try:
+        login(request, actions.spend_sign_in_link(secret), BACKEND)
+    except Refusal:
+        if not request.user.is_authenticated:
+            raise
+    return redirect("inbox")
+
+
+@require_POST
+@signed_in
+def switch_workspace(request: PageRequest) -> HttpResponse:
+    for membership in request.memberships:
+        if str(membership.workspace_id) == request.POST.get("workspace"):
+            request.session[WORKSPACE_KEY] = membership.workspace_id
+    return redirect("inbox")

@@ -1,0 +1,191 @@
+"""What the API answers. The TypedDicts are the source of the OpenAPI description."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, NotRequired, get_args
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from pydantic import WithJsonSchema
+from typing_extensions import TypedDict
+
+from approvals.messages import for_model
+from approvals.models import Call, Cause, Run, RunStatus, Status
+from approvals.transitions import CallConflict
+from audit.actors import Actor
+from common.errors import FieldError, Refusal
+from common.exactjson import Raw
+from effects import Risk
+
+# Stored JSON goes out as it is, without being parsed and written again.
+Object = Annotated[Any, WithJsonSchema({"type": "object"})]
+ObjectOrNull = Annotated[Any, WithJsonSchema({"type": ["object", "null"]})]
+Array = Annotated[Any, WithJsonSchema({"type": "array"})]
+Dollars = Annotated[Decimal, WithJsonSchema({"type": "number"})]
+_fields_of = msgspec.json.Decoder(dict[str, Raw]).decode
+
+
+def _one_of(*values: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "enum": list(values)})
+
+
+class CallReply(TypedDict):
+    id: UUID
+    url: str
+    run: str
+    run_id: UUID
+    call_id: str
+    agent: str
+    status: Annotated[str, _one_of(*Status.values)]
+    cause: Annotated[str, _one_of("", *Cause.values)]
+    digest: str
+    tool: str
+    input: Object
+    cwd: str | None
+    goal: str
+    reason: str
+    preconditions: ObjectOrNull
+    risk: Annotated[str, _one_of(*get_args(Risk))]
+    verdict: Annotated[str, _one_of("allow", "ask", "deny")]
+    why: str
+    summary: str
+    parameters: Object
+    effects: Array
+    warnings: Array
+    edited: bool
+    decision: ObjectOrNull
+    message: str | None
+    run_stopped: bool
+    claimed: bool
+    heartbeat_seconds: float
+    deadline: datetime | None
+    created_at: datetime
+    output: Any
+
+
+class RunReply(TypedDict):
+    id: UUID
+    run: str
+    agent: str
+    status: Annotated[str, _one_of(*RunStatus.values)]
+    goal: str
+    profile: str
+    state: Object
+    stopped: bool
+    stop_reason: str | None
+    model: str | None
+    input_tokens: int
+    output_tokens: int
+    cost_usd: Dollars
+    result: str | None
+    heartbeat_seconds: float
+    lease_seconds: float
+    created_at: datetime
+    call: NotRequired[CallReply | None]
+
+
+class CallPage(TypedDict):
+    items: list[CallReply]
+    next: UUID | None
+
+
+class RunPage(TypedDict):
+    items: list[RunReply]
+    next: UUID | None
+
+
+class Identity(TypedDict):
+    kind: str
+    name: str
+    workspace: int
+    roles: list[str]
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+    errors: NotRequired[list[FieldError]]
+    call: NotRequired[CallReply]
+
+
+def _raw(text: str | None) -> Raw | None:
+    return None if text is None else Raw(text)
+
+
+def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
+    shown = _fields_of(call.analysis_json)
+    return {
+        "id": call.id,
+        "url": call.url,
+        "run": call.run_key,
+        "run_id": call.run_id,
+        "call_id": call.key,
+        "agent": call.agent_name,
+        "status": call.status,
+        "cause": call.cause,
+        "digest": call.digest,
+        "tool": call.tool,
+        "input": Raw(call.input_json),
+        "cwd": call.cwd,
+        "goal": call.goal,
+        "reason": call.reason,
+        "preconditions": _raw(call.preconditions_json),
+        "risk": call.risk,
+        "verdict": call.verdict,
+        "why": call.why,
+        "summary": call.summary,
+        "parameters": shown["parameters"],
+        "effects": shown["effects"],
+        "warnings": shown["warnings"],
+        "edited": call.edited,
+        "decision": _raw(call.decision_json),
+        "message": for_model(call, claimed=claimed),
+        "run_stopped": call.cause == Cause.RUN_STOPPED
+        or (call.cause == Cause.PERSON and "stop" in call.decision),
+        "claimed": claimed,
+        "heartbeat_seconds": settings.CLAIM_SECONDS / 3,
+        "deadline": call.deadline,
+        "created_at": call.created_at,
+        "output": _raw(call.output_json),
+    }
+
+
+def run_reply(actor: Actor, run: Run) -> RunReply:
+    return {
+        "id": run.id,
+        "run": run.key,
+        "agent": run.agent_name,
+        "status": run.status,
+        "goal": run.goal,
+        "profile": run.profile,
+        "state": Raw(run.state_json if actor.kind == "agent" else "{}"),
+        "stopped": run.stopped_at is not None,
+        "stop_reason": run.stop_reason or None,
+        "model": run.model or None,
+        "input_tokens": run.input_tokens,
+        "output_tokens": run.output_tokens,
+        "cost_usd": run.cost_usd,
+        "result": run.result or None,
+        "heartbeat_seconds": settings.LEASE_SECONDS / 3,
+        "lease_seconds": settings.LEASE_SECONDS,
+        "created_at": run.created_at,
+    }
+
+
+def problem(actor: Actor | None, refusal: Refusal) -> Problem:
+    document: Problem = {
+        "type": "about:blank",
+        "title": refusal.title,
+        "status": refusal.status,
+        "detail": refusal.detail,
+        "code": refusal.code,
+    }
+    if refusal.errors:
+        document["errors"] = list(refusal.errors)
+    if actor and isinstance(refusal, CallConflict):
+        document["call"] = call_reply(actor, refusal.call)
+    return document

@@ -1,0 +1,82 @@
+"""The table of endpoints, which both the ASGI app and the OpenAPI description read."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+from uuid import UUID
+
+from pydantic import TypeAdapter
+
+from audit.actors import Actor
+from common.errors import NotFound, Refusal
+from common.executors import AsyncExecutor
+
+PREFIX = "/api/v1/"
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One authenticated request, as a handler sees it."""
+
+    actor: Actor
+    id: UUID
+    db: AsyncExecutor
+    receive: Callable[[], Awaitable[Any]]
+    # A token may be revoked while its request waits.
+    authenticate_again: Callable[[], Awaitable[Actor]]
+    status: int = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    handler: Callable[..., Awaitable[Any]]
+    # The JSON body of a POST, or the query string of a GET.
+    request: TypeAdapter[Any]
+    reply: Any
+    tag: str
+    creates: bool
+
+
+ENDPOINTS: dict[str, dict[str, Endpoint]] = {}
+
+
+def endpoint(method: str, path: str, *, tag: str = "", creates: bool = False) -> Callable[[Handler], Handler]:
+    """Registers `async def handler(exchange, request) -> reply`. `tag` tells a union's members apart."""
+
+    def register(handler: Handler) -> Handler:
+        hints = get_type_hints(handler, include_extras=True)
+        found = Endpoint(handler, TypeAdapter(hints["request"]), hints["return"], tag, creates)
+        ENDPOINTS.setdefault(path, {})[method] = found
+        return handler
+
+    return register
+
+
+class WrongMethod(Refusal):
+    def __init__(self, allowed: str) -> None:
+        super().__init__(405, "wrong_method", f"This address takes {allowed}.")
+        self.allowed = allowed
+
+
+NO_ID = UUID(int=0)
+
+
+def resolve(method: str, path: str) -> tuple[Endpoint, UUID]:
+    path, row_id = path.removeprefix(PREFIX).rstrip("/"), NO_ID
+    methods = ENDPOINTS.get(path) if "{" not in path else None
+    if methods is None:
+        collection, _, rest = path.partition("/")
+        id_text, slash, verb = rest.partition("/")
+        methods = ENDPOINTS.get(f"{collection}/{{id}}{slash}{verb}")
+        if methods is None:
+            raise NotFound(f"There is no such endpoint. {PREFIX}openapi.json lists them.")
+        try:
+            row_id = UUID(id_text)
+        except ValueError:
+            raise NotFound(
+                "The id in this address is not a UUID. Use the `id` that the server gave."
+            ) from None
+    if method not in methods:
+        raise WrongMethod(", ".join(methods))
+    return methods[method], row_id

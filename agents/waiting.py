@@ -1,0 +1,45 @@
+"""Long polls. A parked request holds a future and a timer: no thread and no database connection."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from agents.routing import Exchange
+
+T = TypeVar("T")
+
+
+async def wait_for(
+    exchange: Exchange,
+    topic: str,
+    seconds: float,
+    look: Callable[[], Awaitable[T]],
+    patience: Callable[[T], float],
+) -> T:
+    """Look again whenever `topic` is announced, until `patience` is 0 or the time is up.
+
+    `patience` says how long what was seen may be left alone, since not every change is announced.
+    """
+    if not seconds:
+        return await look()
+    loop = asyncio.get_running_loop()
+    give_up = loop.time() + seconds
+    woken = asyncio.Event()
+    hung_up = asyncio.ensure_future(exchange.receive())
+    hung_up.add_done_callback(lambda _: woken.set())
+    try:
+        # Watch before the first look, or a change between the two would be missed.
+        with exchange.db.hub.watching(topic, woken.set):
+            while True:
+                woken.clear()
+                seen = await look()
+                pause = min(patience(seen), give_up - loop.time())
+                if pause <= 0 or hung_up.done():
+                    return seen
+                del seen  # it may be megabytes
+                timer = loop.call_later(pause, woken.set)
+                await woken.wait()
+                timer.cancel()
+                await exchange.authenticate_again()
+    finally:
+        hung_up.cancel()

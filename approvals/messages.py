@@ -1,0 +1,107 @@
+"""What became of a call, in words: once for the model, whichever adapter carries it, and once for people."""
+
+from approvals.models import Call, Cause, Status
+from common import exactjson
+
+LONGEST_QUOTE = 8000
+CHANNELS = {"api": "through the API", "browser": "in the browser", "slack": "in Slack"}
+DECIDED = {
+    "approve": "approved",
+    "edit": "edited and approved",
+    "deny": "denied",
+    "redirect": "redirected",
+    "answer": "answered",
+}
+_NOT_RUN = "This call was not run."
+_STOP = "A person stopped this run. Make no more tool calls: say briefly where the work stands, and end."
+_FOR_MODEL = {
+    Cause.POLICY: "Policy does not allow it. Do not retry it or get the same effect another way.",
+    Cause.RUN_STOPPED: _STOP,
+    Cause.RUN_FINISHED: "Its run ended first.",
+    Cause.WITHDRAWN: "It was withdrawn before it could run.",
+    Cause.PRECONDITIONS_CHANGED: "Something that it depends on changed after it was shown for approval, so the "
+    "approval is void. Look at the current state, then ask again if it is still needed.",
+    Cause.UNDECIDED: "The request expired before anyone reviewed it. Nobody refused it; you may ask again.",
+    Cause.UNCLAIMED: "Its approval expired before it was used. You may ask again.",
+}
+_FOR_PEOPLE = {
+    Cause.POLICY: "Policy denied this call.",
+    Cause.RUN_STOPPED: "This call did not run, because its run was stopped.",
+    Cause.RUN_FINISHED: "This call did not run, because its run ended first.",
+    Cause.WITHDRAWN: "The agent withdrew this call.",
+    Cause.PRECONDITIONS_CHANGED: "This call did not run: something that it depends on changed in the meantime.",
+    Cause.UNDECIDED: "This call expired before anyone decided.",
+    Cause.UNCLAIMED: "This call's approval expired before the agent used it.",
+}
+_ALREADY_CLAIMED = {
+    Status.RUNNING: "This call was already started and has not reported back, so its outcome is unknown. "
+    "Do not repeat it; check whether it took effect.",
+    Status.UNKNOWN: "This call was started, but its outcome is unknown: it may or may not have taken effect. "
+    "Do not repeat it; check first. A person has been asked to look.",
+    Status.SUCCEEDED: "This call has already run, and it succeeded. Do not repeat it.",
+    Status.FAILED: "This call has already run, and it failed.",
+}
+
+
+def for_model(call: Call, *, claimed: bool = False) -> str | None:
+    """`claimed` is true only in the reply that lets the agent run the call."""
+    if call.status == Status.PENDING:
+        return None
+    if claimed or call.status == Status.APPROVED:
+        parts = [_edit(call)]
+    elif call.claimed_at:
+        parts = [_ALREADY_CLAIMED[Status(call.status)], _edit(call), _labelled("A person's note", call.note)]
+        parts.append(_labelled("Its output", call.output_json and _quote(call.output)))
+    elif call.cause not in ("", Cause.PERSON):
+        parts = [_NOT_RUN, _FOR_MODEL[Cause(call.cause)], _labelled("Reason", call.note)]
+    else:
+        parts = _refusal_or_answer(call)
+    return "\n".join(filter(None, parts)) or None
+
+
+def _refusal_or_answer(call: Call) -> list[str]:
+    decision = call.decision
+    if call.status == Status.ANSWERED:
+        return [f"A person answered: {exactjson.dumps(decision['answers'])}"]
+    if call.status == Status.REDIRECTED:
+        return [f"{_NOT_RUN} A person reviewed it and gave you a new instruction:", decision["instruction"]]
+    return [
+        f"{_NOT_RUN} A person denied it.",
+        _labelled("Reason", decision["reason"]),
+        _labelled("What to do instead", decision.get("alternative")),
+        _STOP if decision.get("stop") else "Do not retry it or get the same effect another way.",
+    ]
+
+
+def _edit(call: Call) -> str:
+    if not call.edited:
+        return ""
+    before, after = call.original_input, call.input
+    lines = ["A person edited this call before approving it. The edited input is what runs, not yours:"]
+    for name in before | after:
+        if name not in after:
+            lines.append(f"- {name} was removed")
+        elif name not in before or exactjson.canonical(before[name]) != exactjson.canonical(after[name]):
+            lines.append(f"- {name} is now: {_quote(after[name])}")
+    lines += [_labelled("Reason", call.decision.get("reason")), "Do not retry your original call."]
+    return "\n".join(filter(None, lines))
+
+
+def _quote(value: object) -> str:
+    text = value if isinstance(value, str) and value else exactjson.dumps(value)
+    left_out = len(text) - LONGEST_QUOTE
+    return text if left_out <= 0 else f"{text[:LONGEST_QUOTE]} [{left_out:,} more characters left out]"
+
+
+def _labelled(label: str, text: str | None) -> str:
+    return f"{label}: {text}" if text else ""
+
+
+def explain_state(call: Call) -> str:
+    if call.status == Status.PENDING:
+        return "This call is waiting for a decision."
+    if call.cause not in ("", Cause.PERSON):
+        return _FOR_PEOPLE[Cause(call.cause)]
+    if decision := call.decision:
+        return f"{decision['by']} {DECIDED[decision['action']]} this call {CHANNELS[decision['channel']]}."
+    return "Policy allowed this call."

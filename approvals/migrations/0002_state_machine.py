@@ -1,0 +1,46 @@
+from django.db import migrations
+
+# A call can only belong to a run of its own agent, and a run to an agent of its own workspace.
+KEYS = """
+ALTER TABLE approvals_run ADD CONSTRAINT run_belongs_to_agent
+  FOREIGN KEY (agent_id, workspace_id) REFERENCES accounts_agent (id, workspace_id);
+ALTER TABLE approvals_call ADD CONSTRAINT call_belongs_to_run
+  FOREIGN KEY (run_id, agent_id, workspace_id) REFERENCES approvals_run (id, agent_id, workspace_id);
+"""
+DROP_KEYS = """
+ALTER TABLE approvals_call DROP CONSTRAINT call_belongs_to_run;
+ALTER TABLE approvals_run DROP CONSTRAINT run_belongs_to_agent;
+"""
+
+MOVES = """
+CREATE FUNCTION approvals_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE EXCEPTION '% (% to %)', TG_ARGV[0], OLD.status, NEW.status USING ERRCODE = 'check_violation';
+END $$;
+
+CREATE TRIGGER legal_moves BEFORE UPDATE OF status ON approvals_call FOR EACH ROW
+WHEN (NEW.status <> OLD.status AND NOT CASE OLD.status
+  WHEN 'pending' THEN NEW.status IN ('approved', 'denied', 'redirected', 'answered', 'expired', 'cancelled')
+  WHEN 'approved' THEN NEW.status IN ('running', 'pending', 'denied', 'expired', 'cancelled')
+  WHEN 'running' THEN NEW.status IN ('succeeded', 'failed', 'unknown')
+  WHEN 'unknown' THEN NEW.status IN ('succeeded', 'failed')
+  ELSE false END)
+EXECUTE FUNCTION approvals_refuse('a call can not move that way');
+
+CREATE TRIGGER decided_content_is_fixed BEFORE UPDATE OF digest, tool, input_json, cwd ON approvals_call FOR EACH ROW
+WHEN (OLD.status <> 'pending' AND (NEW.digest, NEW.tool, NEW.input_json, NEW.cwd)
+  IS DISTINCT FROM (OLD.digest, OLD.tool, OLD.input_json, OLD.cwd))
+EXECUTE FUNCTION approvals_refuse('a decided call can not be changed');
+
+CREATE TRIGGER claimed_once BEFORE UPDATE OF claimed_at, attempt ON approvals_call FOR EACH ROW
+WHEN (OLD.claimed_at IS NOT NULL)
+EXECUTE FUNCTION approvals_refuse('a call is claimed only once');
+"""
+
+
+class Migration(migrations.Migration):
+    dependencies = [("approvals", "0001_initial")]
+    operations = [
+        migrations.RunSQL(KEYS, DROP_KEYS),
+        migrations.RunSQL(MOVES, "DROP FUNCTION approvals_refuse CASCADE"),
+    ]

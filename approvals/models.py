@@ -1,0 +1,241 @@
+"""Runs and their calls. Migration 0002 adds the rules that Django can't state: legal moves and composite keys."""
+
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import Agent, User, Workspace
+from common import exactjson
+
+
+class Status(models.TextChoices):
+    PENDING = "pending"
+    APPROVED = "approved"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    DENIED = "denied"
+    REDIRECTED = "redirected"
+    ANSWERED = "answered"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+UNCLAIMED = (Status.PENDING, Status.APPROVED)
+CLAIMED = (Status.RUNNING, Status.SUCCEEDED, Status.FAILED, Status.UNKNOWN)
+WITH_DEADLINE = (*UNCLAIMED, Status.RUNNING)
+
+
+class Cause(models.TextChoices):
+    """Why a call was denied, cancelled or expired."""
+
+    PERSON = "person"
+    POLICY = "policy"
+    RUN_STOPPED = "run_stopped"
+    RUN_FINISHED = "run_finished"
+    WITHDRAWN = "withdrawn"
+    PRECONDITIONS_CHANGED = "preconditions_changed"
+    UNDECIDED = "undecided"
+    UNCLAIMED = "unclaimed"
+
+
+class RunStatus(models.TextChoices):
+    OPEN = "open"  # known only through its calls; nobody holds or needs a lease
+    RUNNING = "running"
+    PARKED = "parked"
+    FINISHED = "finished"
+
+
+def _key_to(model: type[models.Model], **options: Any) -> Any:
+    # A composite key guards these columns. A second constraint each would lock busy parent rows.
+    return models.ForeignKey(model, models.DO_NOTHING, db_constraint=False, db_index=False, **options)
+
+
+def _parsed(text: str | None) -> Any:
+    return None if text is None else exactjson.loads(text)
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True)
+    workspace = _key_to(Workspace)
+    agent = _key_to(Agent)
+    agent_name = models.TextField()
+    key = models.TextField()
+    version = models.IntegerField(db_default=0)
+    status = models.TextField(choices=RunStatus.choices, db_default=RunStatus.OPEN)
+    created_at = models.DateTimeField()
+    goal = models.TextField(db_default="")
+
+    profile = models.TextField(db_default="")
+    state_json = models.TextField(db_default="{}")
+    lease = models.TextField(db_default="")
+    lease_until = models.DateTimeField(null=True)
+
+    stopped_at = models.DateTimeField(null=True)
+    stop_note = models.TextField(db_default="")
+
+    finished_at = models.DateTimeField(null=True)
+    stop_reason = models.TextField(db_default="")
+    result = models.TextField(db_default="")
+    model = models.TextField(db_default="")
+    input_tokens = models.BigIntegerField(db_default=0)
+    output_tokens = models.BigIntegerField(db_default=0)
+    cost_usd = models.DecimalField(max_digits=20, decimal_places=6, db_default=0)
+
+    workspace_id: int
+    agent_id: int
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "key"], name="run_key_is_unique"),
+            models.UniqueConstraint(fields=["id", "agent", "workspace"], name="run_of_agent"),
+            models.CheckConstraint(condition=Q(status__in=RunStatus.values), name="run_status_is_known"),
+            models.CheckConstraint(
+                condition=Q(status=RunStatus.RUNNING) ^ Q(lease_until=None), name="only_running_is_leased"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "id"], name="run_newest"),
+            models.Index(fields=["agent", "lease_until"], condition=~Q(lease_until=None), name="run_leased"),
+        ]
+
+
+class Call(models.Model):
+    id = models.UUIDField(primary_key=True)
+    workspace = _key_to(Workspace)
+    agent = _key_to(Agent)
+    run = _key_to(Run, related_name="calls")
+    # Copies of names that never change, so that a reply needs no join.
+    agent_name = models.TextField()
+    run_key = models.TextField()
+    key = models.TextField()
+    tool = models.TextField()
+    created_at = models.DateTimeField()
+
+    # Each write names the version that it read, so of two racing writers only one changes the row.
+    version = models.IntegerField(default=0, db_default=0)
+    status = models.TextField(choices=Status.choices)
+    cause = models.TextField(choices=Cause.choices, default="", db_default="")
+    deadline = models.DateTimeField(null=True)
+    deadline_is_agents = models.BooleanField(default=False, db_default=False)
+    # Whether its run has exited and waits to be resumed at this call.
+    parked = models.BooleanField(default=False, db_default=False)
+
+    risk = models.TextField()
+    verdict = models.TextField()
+    why = models.TextField()
+    asked = models.BooleanField(default=False, db_default=False)
+    digest = models.TextField()
+    first_digest = models.TextField()
+
+    decided_by = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
+    decided_at = models.DateTimeField(null=True)
+    claimed_at = models.DateTimeField(null=True)
+    attempt = models.TextField(default="", db_default="")
+    ended_at = models.DateTimeField(null=True)
+
+    # Content. JSON is kept as text, because jsonb refuses NUL and respells numbers.
+    salt = models.TextField()
+    summary = models.TextField()
+    goal = models.TextField(default="", db_default="")
+    reason = models.TextField(default="", db_default="")
+    cwd = models.TextField(null=True)
+    note = models.TextField(default="", db_default="")
+    input_json = models.TextField()
+    analysis_json = models.TextField()
+    original_input_json = models.TextField(null=True)
+    schema_json = models.TextField(null=True)
+    preconditions_json = models.TextField(null=True)
+    evidence_json = models.TextField(null=True)
+    decision_json = models.TextField(null=True)
+    output_json = models.TextField(null=True)
+
+    workspace_id: int
+    agent_id: int
+    run_id: Any
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "key"], name="call_key_is_unique"),
+            models.UniqueConstraint(fields=["run"], condition=Q(parked=True), name="run_parks_on_one_call"),
+            models.CheckConstraint(condition=Q(status__in=Status.values), name="call_status_is_known"),
+            models.CheckConstraint(
+                condition=Q(status__in=WITH_DEADLINE) ^ Q(deadline=None), name="open_calls_have_deadlines"
+            ),
+            models.CheckConstraint(
+                condition=Q(status__in=CLAIMED) ^ Q(claimed_at=None), name="running_takes_a_claim"
+            ),
+            models.CheckConstraint(
+                condition=~Q(status__in=[Status.APPROVED, *CLAIMED])
+                | Q(verdict="allow")
+                | ~Q(decided_by=None),
+                name="approval_has_an_author",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "id"], name="call_newest"),
+            models.Index(fields=["workspace", "status", "id"], include=["agent"], name="call_by_status"),
+            models.Index(fields=["deadline"], condition=~Q(deadline=None), name="call_due"),
+            models.Index(
+                fields=["agent", "id"],
+                condition=Q(parked=True) & ~Q(status=Status.PENDING),
+                name="call_resumable",
+            ),
+        ]
+
+    @property
+    def path(self) -> str:
+        return f"/calls/{self.id}"
+
+    @property
+    def url(self) -> str:
+        return f"{settings.PUBLIC_URL}{self.path}"
+
+    @property
+    def edited(self) -> bool:
+        return self.original_input_json is not None
+
+    @cached_property
+    def input(self) -> Any:
+        return _parsed(self.input_json)
+
+    @cached_property
+    def original_input(self) -> Any:
+        return _parsed(self.original_input_json)
+
+    @cached_property
+    def analysis(self) -> Any:
+        return _parsed(self.analysis_json)
+
+    @cached_property
+    def schema(self) -> Any:
+        return _parsed(self.schema_json)
+
+    @cached_property
+    def preconditions(self) -> Any:
+        return _parsed(self.preconditions_json)
+
+    @cached_property
+    def evidence(self) -> Any:
+        return _parsed(self.evidence_json)
+
+    @cached_property
+    def decision(self) -> Any:
+        return _parsed(self.decision_json)
+
+    @cached_property
+    def output(self) -> Any:
+        return _parsed(self.output_json)
+
+
+class Outbox(models.Model):
+    """A call that concerns people has reached `status`. `notifications` deletes the row when it has planned
+    its deliveries."""
+
+    call = _key_to(Call, related_name="+")
+    status = models.TextField(choices=Status.choices)
+    created_at = models.DateTimeField()

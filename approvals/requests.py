@@ -1,0 +1,156 @@
+"""What callers may send to the actions, whichever way it arrives."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StringConstraints, TypeAdapter
+
+from common.errors import validated
+
+MAX_WAIT_SECONDS = 60
+MAX_EXPIRY_SECONDS = 10 * 365 * 86400
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("It must not contain a NUL character")
+    return text
+
+
+def _tidy(text: str) -> str:
+    return text.replace("\0", "␀").replace("\r\n", "\n").strip()
+
+
+def _not_blank(text: str) -> str:
+    if not text:
+        raise ValueError("It must not be empty")
+    return text
+
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=255), AfterValidator(_without_nul)]
+Path = Annotated[str, StringConstraints(max_length=4096), AfterValidator(_without_nul)]
+Prose = Annotated[str, AfterValidator(_tidy)]
+Note = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(_tidy)]
+RequiredNote = Annotated[Note, AfterValidator(_not_blank)]
+Wait = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a change.")]
+Count = Annotated[int, Field(ge=0, le=10**12)]
+JsonObject = dict[str, Any]
+
+
+class Request(BaseModel):
+    # A misspelt `preconditions` must not pass for none.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Submission(Request):
+    run: Name
+    call_id: Name
+    tool: Name
+    input: JsonObject
+    goal: Prose | None = None
+    reason: Prose | None = None
+    cwd: Path | None = None
+    input_schema: JsonObject | None = Field(None, alias="schema")
+    preconditions: JsonObject | None = None
+    evidence: JsonObject | None = None
+    expires_in: float | None = Field(None, gt=0, le=MAX_EXPIRY_SECONDS, description="Seconds.")
+    claim: StrictBool = Field(False, description="Claim it at once if policy allows it.")
+    attempt: Name | None = None
+    queue: StrictBool = Field(True, description="If false, a new call that needs a person is not stored.")
+
+
+class Approve(Request):
+    action: Literal["approve"]
+    digest: Name
+    reason: Note | None = None
+
+
+class Edit(Request):
+    action: Literal["edit"]
+    digest: Name
+    input: JsonObject
+    reason: Note | None = None
+
+
+class Deny(Request):
+    action: Literal["deny"]
+    digest: Name
+    reason: RequiredNote
+    alternative: Note | None = None
+    stop: StrictBool = False
+
+
+class Redirect(Request):
+    action: Literal["redirect"]
+    digest: Name
+    instruction: RequiredNote
+
+
+class Answer(Request):
+    action: Literal["answer"]
+    digest: Name
+    answers: dict[str, RequiredNote | Annotated[list[RequiredNote], Field(min_length=1)]]
+
+
+Decision = Annotated[Approve | Edit | Deny | Redirect | Answer, Field(discriminator="action")]
+_DECISION: TypeAdapter[Decision] = TypeAdapter(Decision)
+
+
+def decision_from(data: Any) -> Decision:
+    return validated(_DECISION, data, tag="action")
+
+
+class Claim(Request):
+    digest: Name
+    preconditions: JsonObject | None = None
+    attempt: Name | None = None
+
+
+class Outcome(Request):
+    status: Literal["succeeded", "failed"]
+    output: Any = None
+
+
+class Settlement(Request):
+    status: Literal["succeeded", "failed"]
+    reason: RequiredNote
+
+
+class Explanation(Request):
+    reason: Note | None = None
+
+
+class Lease(Request):
+    lease: Name = Field(description="A random string of the driver's own, so that a repeat is harmless.")
+
+
+class RunStart(Lease):
+    run: Name
+    goal: Prose | None = None
+    profile: Name = Field(description="Only a worker with the same profile is offered this run.")
+    state: JsonObject = {}
+
+
+class ReadyRuns(Request):
+    profile: Name
+    skip: list[UUID] = []
+    wait: Wait = 0
+
+
+class Usage(Lease):
+    """What this leg of the run used. The server adds the legs up."""
+
+    model: Name | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost_usd: Decimal | None = Field(None, ge=0, le=10**9)
+
+
+class Parking(Usage):
+    call: UUID
+
+
+class RunEnd(Usage):
+    stop_reason: Name
+    result: Prose | None = None

@@ -1,0 +1,71 @@
+"""Reads. Every lookup takes the actor, so none can reach another workspace or another agent's rows."""
+
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals.models import Call, Run
+from audit.actors import Actor
+from common.errors import NotFound
+from common.steps import Action, Query, select
+
+Row = TypeVar("Row", Call, Run)
+PAGE_BYTES = 8 * 1024 * 1024
+READY_AT_ONCE = 100
+
+
+def _scope(actor: Actor) -> tuple[str, dict[str, Any]]:
+    if actor.kind == "agent":
+        params = {"workspace": actor.workspace_id, "agent": actor.id}
+        return "workspace_id = %(workspace)s AND agent_id = %(agent)s", params
+    return "workspace_id = %(workspace)s", {"workspace": actor.workspace_id}
+
+
+def get(model: type[Row], actor: Actor, row_id: UUID, *, lock: bool = False) -> Action[Row]:
+    # By primary key alone: given the workspace too, Postgres may settle on a plan that scans all of it.
+    found = yield from select(model, f"WHERE id = %(id)s{' FOR NO KEY UPDATE' if lock else ''}", id=row_id)
+    for row in found:
+        if row.workspace_id == actor.workspace_id and (actor.kind != "agent" or row.agent_id == actor.id):
+            return row
+    raise NotFound(f"There is no such {model._meta.model_name}, or it is not yours to see.")
+
+
+def newest(
+    model: type[Row], actor: Actor, limit: int, before: UUID | None, statuses: list[str], run_key: str | None
+) -> Action[tuple[list[Row], UUID | None]]:
+    """One page, and the cursor of the next. A page of large rows ends early."""
+    where, params = _scope(actor)
+    if before:
+        where += " AND id < %(before)s"
+    if statuses:
+        # Only the plain form lets the index give the order.
+        where += " AND status = %(status)s" if len(statuses) == 1 else " AND status = ANY(%(statuses)s)"
+        params |= {"status": statuses[0], "statuses": statuses}
+    if run_key:
+        where += f""" AND {"run_id" if model is Call else "id"} IN (
+            SELECT id FROM approvals_run WHERE key = %(run)s
+            AND agent_id IN (SELECT id FROM accounts_agent WHERE workspace_id = %(workspace)s))"""
+    large = ("input_json", "analysis_json", "output_json") if model is Call else ("result", "state_json")
+    size = " + ".join(f"coalesce(octet_length({column}), 0)" for column in ("goal", *large))
+    sizes = yield Query(
+        f"SELECT id, {size} FROM {model._meta.db_table} WHERE {where} ORDER BY id DESC LIMIT %(limit)s",
+        params | {"before": before, "run": run_key, "limit": limit + 1},
+    )
+    ids, total = [], 0
+    for row_id, row_size in sizes[:limit]:
+        ids.append(row_id)
+        if (total := total + row_size) > PAGE_BYTES:
+            break
+    rows = yield from select(model, "WHERE id = ANY(%(ids)s::uuid[]) ORDER BY id DESC", ids=ids)
+    return rows, ids[-1] if len(sizes) > len(ids) else None
+
+
+def resumable_runs(actor: Actor, profile: str, skip: list[UUID]) -> Action[list[Run]]:
+    clauses = """WHERE id IN (
+        SELECT run_id FROM approvals_call WHERE agent_id = %(agent)s AND parked AND status <> 'pending'
+        UNION ALL
+        SELECT id FROM approvals_run WHERE agent_id = %(agent)s AND lease_until < %(now)s
+    ) AND profile = %(profile)s AND id <> ALL(%(skip)s::uuid[]) ORDER BY id LIMIT %(limit)s"""
+    params = {"agent": actor.id, "now": timezone.now(), "profile": profile, "skip": skip}
+    return (yield from select(Run, clauses, limit=READY_AT_ONCE, **params))

@@ -1,0 +1,102 @@
+"""The one way that a stored call or run changes: row, events and outbox in a single statement."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.utils import timezone
+
+from approvals import selectors, topics
+from approvals.messages import explain_state
+from approvals.models import WITH_DEADLINE, Call, Cause, Run, Status
+from approvals.selectors import Row
+from audit.actors import Actor, system
+from audit.log import Entry, appending
+from common.errors import Conflict
+from common.steps import Action, Announce, Query, columns
+
+T = TypeVar("T")
+
+TO_OUTBOX = """, outbox AS (
+INSERT INTO approvals_outbox (call_id, status, created_at) SELECT call_id, %(status)s, %(at)s FROM changed)"""
+
+
+class Raced(Exception):
+    """Someone else changed the row after it was read. Nothing was written."""
+
+
+class CallConflict(Conflict):
+    """The call's state rules the action out. Carries the call, so that the loser learns what happened."""
+
+    def __init__(self, call: Call, code: str, detail: str | None = None) -> None:
+        super().__init__(code, detail or explain_state(call))
+        self.call = call
+
+
+@cache
+def _update(table: str, fields: tuple[str, ...]) -> str:
+    assignments = "".join(f"{field} = %({field})s, " for field in fields)
+    ids = "run_id, id AS call_id" if table == Call._meta.db_table else "id AS run_id, NULL::uuid AS call_id"
+    return f"""WITH changed AS (UPDATE {table} SET {assignments}version = version + 1
+WHERE id = %(id)s AND version = %(version)s RETURNING {ids})"""
+
+
+def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fields: Any) -> Action[Row]:
+    model = type(row)
+    events, params = appending(actor, entries)
+    sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
+    if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):
+        raise Raced
+    values = row.__dict__ | fields | {"version": row.version + 1}
+    return model(*[values[column] for column in columns(model)])
+
+
+def move(actor: Actor, call: Call, status: Status, entry: Entry, **fields: Any) -> Action[Call]:
+    if status not in WITH_DEADLINE:
+        fields |= {"deadline": None, "ended_at": timezone.now()}
+    concerns_people = call.asked or Status.UNKNOWN in (status, call.status)
+    outbox = TO_OUTBOX if concerns_people and status != Status.RUNNING else ""
+    call = yield from save(actor, call, [entry], outbox, status=status.value, **fields)
+    changed = [topics.call(call.id)]
+    if concerns_people:
+        changed.append(topics.inbox(call.workspace_id))
+    if call.parked:
+        changed.append(topics.resumable(call.agent_id))
+    yield Announce(changed)
+    return call
+
+
+def end(actor: Actor, call: Call, status: Status, cause: Cause, note: str = "") -> Action[Call]:
+    entry = Entry(f"call.{status}", {"cause": cause.value}, {"note": note} if note else None)
+    return (yield from move(actor, call, status, entry, cause=cause.value, note=note))
+
+
+def on_call(actor: Actor, call_id: UUID, step: Callable[[Call], Action[T]]) -> Action[T]:
+    """Run `step` on the call as it is now, and again whenever another writer gets in between."""
+    while True:
+        try:
+            call = yield from selectors.get(Call, actor, call_id)
+            return (yield from step((yield from _lapse_if_due(call))))
+        except Raced:
+            continue
+
+
+def current(actor: Actor, call_id: UUID) -> Action[Call]:
+    """The call, with its deadline applied even if the sweep is behind."""
+    return on_call(actor, call_id, _lapse_if_due)
+
+
+def _lapse_if_due(call: Call) -> Action[Call]:
+    if call.deadline is None or call.deadline > timezone.now():
+        return call
+    timer = system(call.workspace_id, "timer")
+    if call.status == Status.RUNNING:
+        return (yield from move(timer, call, Status.UNKNOWN, Entry("call.unknown")))
+    cause = Cause.UNDECIDED if call.status == Status.PENDING else Cause.UNCLAIMED
+    return (yield from end(timer, call, Status.EXPIRED, cause))
+
+
+def locked_run(actor: Actor, run_id: UUID) -> Action[Run]:
+    """Inside a transaction. A run is always locked before any of its calls."""
+    return selectors.get(Run, actor, run_id, lock=True)

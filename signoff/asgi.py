@@ -1,0 +1,35 @@
+"""One web process, three doors: the API, the live socket, and Django for the pages."""
+
+import gc
+import os
+from typing import Any
+
+from a2wsgi import WSGIMiddleware
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
+# As WSGI, pages run on a fixed number of threads, and so of connections, however many requests arrive.
+pages: Any = WSGIMiddleware(get_wsgi_application(), workers=settings.PAGE_THREADS)  # type: ignore[arg-type]
+
+from agents.app import Api, Receive, Scope, Send  # noqa: E402
+from approvals.live import live_socket  # noqa: E402
+from common.hub import Hub  # noqa: E402
+
+hub = Hub(settings.DATABASE_URL)
+api = Api(settings.DATABASE_URL, hub)
+socket = live_socket(hub)
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "http":
+        await (api if api.serves(scope["path"]) else pages)(scope, receive, send)
+    elif scope["type"] == "websocket":
+        await socket(scope, receive, send)
+    else:
+        await receive()
+        async with api.running():
+            gc.freeze()  # what was imported never becomes garbage, so collections can skip it
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+        await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,30 @@
+"""The Celery app. Tasks only hurry work along: whatever is due is a row, and the scheduler finds it again."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
+
+app = Celery("signoff", include=["notifications.tasks"])
+app.conf.update(
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    # A full prefetch window stalls PGMQ's transport for a whole poll.
+    worker_prefetch_multiplier=16,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_url=settings.BROKER_URL or "pgmq://localhost",  # the host is unused: see `conn_string`
+)
+if not settings.BROKER_URL:
+    app.conf.broker_transport_options = {
+        "conn_string": settings.DATABASE_URL,
+        "init_extension": False,
+        "use_notify": True,
+        "wait_time_seconds": 0,
+        "notify_throttle_interval_ms": 0,
+        "visibility_timeout": 60,
+        "pool_size": 4,
+    }
