@@ -2,9 +2,12 @@
 
 import asyncio
 import resource
+import signal
 import socket
+import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,7 +25,7 @@ WORKER_THREADS = 4
 def standard(listener: socket.socket) -> list[supervisor.Child]:
     return [
         child("web", str(listener.fileno()), pass_fds=[listener.fileno()]),
-        child("worker"),
+        child("worker", stdout=subprocess.DEVNULL),  # Its log goes to stderr; stdout gets only chatter.
         child("scheduler"),
     ]
 
@@ -102,6 +105,16 @@ def scheduler() -> None:
     from signoff import scheduler
 
     scheduler.main()
+
+
+@main.command()
+@click.argument("folder", type=Path)
+@tagged
+def sample_agent(folder: Path) -> None:
+    from signoff.demo import agent
+
+    agent.play(folder)
+    signal.pause()  # Ending would count as a crash, and start another round.
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ def _create(cluster: Path, account: "_Account", programs: Path) -> None:
         shutil.rmtree(abandoned, ignore_errors=True)
     draft = Path(tempfile.mkdtemp(dir=cluster.parent, prefix=".new-postgres-"))
     with account.reaching(draft) as folder:
-        steps = [
+        steps: list[tuple[list[str | Path], str]] = [
             ([programs / "initdb", "-D", folder, *INITDB_OPTIONS], ""),
             (
                 [programs / "postgres", "--single", "-D", folder, "--exit_on_error=on", "postgres"],

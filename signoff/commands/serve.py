@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import click
 from django.conf import settings
 
-from signoff import children, supervisor
+from signoff import children, demo, supervisor
 from signoff.datadir import SetupError, data_dir
 
 READY_PATIENCE = 120
@@ -29,27 +29,39 @@ NOTIFICATION_SETTINGS = ("SIGNOFF_EMAIL_URL", "SIGNOFF_SLACK_BOT_TOKEN")
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Beyond loopback, set SIGNOFF_PUBLIC_URL."
 )
-def serve(port: int, host: str) -> None:
+@click.option("--demo", "is_demo", is_flag=True, help="Try it with a sample agent, on data of its own.")
+def serve(port: int, host: str, is_demo: bool) -> None:
     """Run Signoff until Ctrl-C."""
-    from signoff import database
-
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         _on_stop_signals(signal.default_int_handler)
+        from signoff import database
+
+        if is_demo:
+            demo.use_own_data()
         stack.enter_context(database.only_server())
         listener = stack.enter_context(_bind(host, port))
         os.environ["SIGNOFF_PUBLIC_URL"] = _public_url(listener)
         database.set_up_django()
-        embedded = stack.enter_context(database.for_server())
+        processes = stack.enter_context(database.for_server())
 
-        services = children.standard(listener)
-        stack.enter_context(supervisor.running(*services))
+        processes += _start(stack, *children.standard(listener))
         stack.callback(listener.close)  # So that clients are refused, not kept waiting, while we stop.
-        stack.callback(_on_stop_signals, signal.SIG_IGN)
-        welcome = _first_start_lines()
+        if is_demo:
+            sample_agent, welcome = stack.enter_context(demo.prepared(_local_url(listener)))
+        else:
+            welcome = _first_start_lines()
         database.disconnect()
-        _wait_until_ready(listener, [*embedded, *services])
+        _wait_until_ready(listener, processes)
         click.echo(_banner(welcome))
-        supervisor.keep_alive(*embedded, *services)
+        if is_demo:
+            processes += _start(stack, sample_agent)
+        stack.callback(_on_stop_signals, signal.SIG_IGN)  # A second Ctrl-C must not cut the stop short.
+        supervisor.keep_alive(*processes)
+
+
+def _start(stack: ExitStack, *processes: supervisor.Child) -> list[supervisor.Child]:
+    stack.enter_context(supervisor.running(*processes))
+    return list(processes)
 
 
 def _on_stop_signals(handler: Callable[..., Any] | signal.Handlers) -> None:
@@ -81,12 +93,18 @@ def _bind(host: str, port: int) -> socket.socket:
 def _public_url(listener: socket.socket) -> str:
     if given := os.environ.get("SIGNOFF_PUBLIC_URL", "").strip():
         return given
-    host, port = listener.getsockname()[:2]
+    host = listener.getsockname()[0]
     if not ipaddress.ip_address(host).is_loopback:
         raise SetupError(
             f"To listen on {host}, set SIGNOFF_PUBLIC_URL to the address that people will open, "
             "such as https://signoff.example.com."
         )
+    return _local_url(listener)
+
+
+def _local_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
@@ -102,13 +120,11 @@ def _wait_until_ready(listener: socket.socket, processes: list[supervisor.Child]
 
 
 def _is_healthy(listener: socket.socket) -> bool:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     with (
         suppress(OSError, http.client.HTTPException),
-        closing(http.client.HTTPConnection(host, port, timeout=2)) as web,
+        closing(http.client.HTTPConnection(urlsplit(_local_url(listener)).netloc, timeout=2)) as web,
     ):
-        web.request("GET", "/healthz", headers={"Host": urlsplit(settings.PUBLIC_URL).netloc})
+        web.request("GET", "/healthz")
         return web.getresponse().status == 200
     return False
 
