@@ -13,6 +13,10 @@ from common.steps import Action, Query, select
 Row = TypeVar("Row", Call, Run)
 PAGE_BYTES = 8 * 1024 * 1024
 READY_AT_ONCE = 100
+_LARGE_COLUMNS = {
+    Call: ("goal", "reason", "input_json", "analysis_json", "preconditions_json", "output_json"),
+    Run: ("goal", "result", "state_json"),
+}
 
 
 def _scope(actor: Actor) -> tuple[str, dict[str, Any]]:
@@ -46,8 +50,7 @@ def newest(
         where += f""" AND {"run_id" if model is Call else "id"} IN (
             SELECT id FROM approvals_run WHERE key = %(run)s
             AND agent_id IN (SELECT id FROM accounts_agent WHERE workspace_id = %(workspace)s))"""
-    large = ("input_json", "analysis_json", "output_json") if model is Call else ("result", "state_json")
-    size = " + ".join(f"coalesce(octet_length({column}), 0)" for column in ("goal", *large))
+    size = " + ".join(f"coalesce(octet_length({column}), 0)" for column in _LARGE_COLUMNS[model])
     sizes = yield Query(
         f"SELECT id, {size} FROM {model._meta.db_table} WHERE {where} ORDER BY id DESC LIMIT %(limit)s",
         params | {"before": before, "run": run_key, "limit": limit + 1},

@@ -48,7 +48,7 @@ def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fie
     sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
     if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):
         raise Raced
-    values = row.__dict__ | fields | {"version": row.version + 1}
+    values: dict[str, Any] = row.__dict__ | fields | {"version": row.version + 1}
     return model(*[values[column] for column in columns(model)])
 
 

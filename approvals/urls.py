@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from approvals.pages import history, inbox, review
+
+urlpatterns = [
+    path("", inbox.inbox, name="inbox"),
+    path("calls/<uuid:call_id>", review.review, name="review"),
+    path("history", history.history, name="history"),
+]
