@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -20,8 +21,13 @@ class PageRules:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        request.get_host()  # refuses a name that isn't ours, which is what stops DNS rebinding
-        response = self.get_response(request)
+        try:
+            request.get_host()  # refuses a name that isn't ours, which is what stops DNS rebinding
+        except DisallowedHost:
+            detail = "Signoff does not answer under this name. Set SIGNOFF_PUBLIC_URL to the address you use."
+            response = refusal_page(request, Refusal(400, "wrong_host", detail))
+        else:
+            response = self.get_response(request)
         for name, value in HEADERS.items():
             response.setdefault(name, value)
         return response

@@ -1,0 +1,54 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import aiohttp
+import pytest
+from harness.team import sql
+
+
+@pytest.fixture
+def listen(server, team, reviewer, session_of):
+    def connect(then, *, origin=server.url, session=None, query=f"workspace={team.id}"):
+        cookie = f"signoff_session={session_of(reviewer) if session is None else session}"
+
+        async def converse():
+            async with (
+                aiohttp.ClientSession() as http,
+                http.ws_connect(
+                    f"{server.url}/live?{query}", origin=origin, headers={"Cookie": cookie}
+                ) as socket,
+            ):
+                assert await socket.receive_json(timeout=10) == {"changed": ["inbox"]}
+                await asyncio.to_thread(then)
+                return await socket.receive(timeout=10)
+
+        with ThreadPoolExecutor() as thread:  # Playwright may hold this thread's event loop
+            return thread.submit(asyncio.run, converse()).result()
+
+    return connect
+
+
+def test_it_says_that_the_inbox_changed_and_nothing_more(listen, agent):
+    assert listen(agent.submit).json() == {"changed": ["inbox"]}
+
+
+def test_it_refuses_strangers_other_sites_and_other_workspaces(listen, server, team, new_team):
+    elsewhere = new_team()
+    for options in (
+        {"session": "unknown-session"},
+        {"origin": None},
+        {"origin": f"http://127.0.0.1:{server.port + 1}"},
+        {"origin": "https://other.example"},
+        {"query": f"workspace={elsewhere.id}"},
+        {"query": f"workspace={team.id}&call={elsewhere.agent().submit()['id']}"},
+        {"query": "workspace=x"},
+    ):
+        with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+            listen(None, **options)
+
+
+def test_it_closes_when_the_person_is_deactivated(listen, reviewer):
+    message = listen(
+        lambda: sql("UPDATE accounts_user SET is_active = false WHERE email = %s", reviewer.name)
+    )
+    assert message.type == aiohttp.WSMsgType.CLOSE
