@@ -29,7 +29,7 @@ def gated(
     gate: Gate | None = None,
     name: str | None = None,
     timeout: float | None = None,
-    expires_in: int | None = None,
+    expires_in: float | None = None,
     on_edit: Callable[[Any, str], Any] | None = None,
 ) -> F: ...
 @overload
@@ -38,7 +38,7 @@ def gated(
     gate: Gate | None = None,
     name: str | None = None,
     timeout: float | None = None,
-    expires_in: int | None = None,
+    expires_in: float | None = None,
     on_edit: Callable[[Any, str], Any] | None = None,
 ) -> Callable[[F], F]: ...
 def gated(function: Any = None, /, **options: Any) -> Any:
@@ -60,7 +60,7 @@ class _GatedFunction:
         gate: Gate | None = None,
         name: str | None = None,
         timeout: float | None = None,
-        expires_in: int | None = None,
+        expires_in: float | None = None,
         on_edit: Callable[[Any, str], Any] | None = None,
     ) -> None:
         from .signature import Signature  # Needs inspect and more, which a hook shouldn't pay for.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from .api import Outcome
 from .client import AsyncClient, Client
@@ -95,8 +95,8 @@ class Gate:
         reason: str | None = None,
         cwd: str | os.PathLike[str] | None = None,
         schema: JsonObject | None = None,
-        evidence: Any = None,
-        expires_in: int | None = None,
+        evidence: JsonObject | None = None,
+        expires_in: float | None = None,
         check: Callable[[], JsonObject] | None = None,
         timeout: float | None = None,
     ) -> Passage:
@@ -151,7 +151,8 @@ class Gate:
         except BaseException as error:
             if isinstance(error, ApiError) and error.code == "needs_approval":
                 raise Pending("The call needs a person's approval.") from None
-            if call or not isinstance(error, ApiError | InvalidInput):
+            # A paused call outlives this process, and so should its approval.
+            if if_pending == "wait" and (call or not isinstance(error, ApiError | InvalidInput)):
                 with suppress(SignoffError):
                     yield from self._withdraw(request, call, attempt, error)
             raise
@@ -206,7 +207,7 @@ class Gate:
             yield from api.cancel(call.id, "The agent stopped waiting.")
         except ApiError as error:
             if error.call and error.call.status == "running":
-                # Only the attempt that won may claim again, so this can't touch another execution.
+                # Only the winning attempt may claim again, so this can't touch another execution.
                 facts = error.call.preconditions
                 yield from api.claim(call.id, digest=error.call.digest, attempt=attempt, preconditions=facts)
                 yield from api.report(call.id, "failed", "Not run: the agent stopped before starting it.")

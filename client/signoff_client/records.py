@@ -20,8 +20,8 @@ class ToolCall(NamedTuple):
     reason: str | None = None
     cwd: str | None = None
     schema: JsonObject | None = None
-    evidence: Any = None
-    expires_in: int | None = None
+    evidence: JsonObject | None = None
+    expires_in: float | None = None
     # Reads the facts that the approval depends on. If they differ when the call is claimed, it is cancelled.
     check: Callable[[], JsonObject] | None = None
 
@@ -42,8 +42,10 @@ class Record:
 class Call(Record):
     url: str
     run: str
+    run_id: str
     call_id: str
     agent: str
+    cause: str
     digest: str
     tool: str
     input: JsonObject
@@ -79,7 +81,7 @@ class Run(Record):
     model: str | None
     input_tokens: int
     output_tokens: int
-    cost_usd: Decimal
+    cost_usd: int | Decimal
     result: str | None
     heartbeat_seconds: int | Decimal
     lease_seconds: int | Decimal
@@ -91,4 +93,4 @@ class Usage(NamedTuple):
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
-    cost_usd: float | None = None
+    cost_usd: Decimal | None = None

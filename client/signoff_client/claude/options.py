@@ -1,0 +1,157 @@
+"""The user's `ClaudeAgentOptions`, made safe: nothing may run, or change a call, behind the hook's back."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, replace
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
+
+from ..errors import ConfigError
+from .answers import deny
+
+# Left out: subagents, whose calls can't be deferred, and tools that act later or move the working folder.
+DEFAULT_TOOLS = (
+    "AskUserQuestion",
+    "Bash",
+    "Edit",
+    "Glob",
+    "Grep",
+    "NotebookEdit",
+    "Read",
+    "WebFetch",
+    "WebSearch",
+    "Write",
+)
+
+_OWN_HOOKS = "it can load hooks and commands that run without approval"
+_OWN_SESSIONS = "Signoff starts each session and resumes it under a lease"
+REFUSED_OPTIONS = {
+    "allowed_tools": "Signoff's policy decides what runs unasked; use `tools` to choose which tools exist",
+    "can_use_tool": "it could allow a call or change its input; a PreToolUse hook may still deny",
+    "permission_prompt_tool_name": "it could allow a call or change its input",
+    "setting_sources": _OWN_HOOKS,
+    "settings": _OWN_HOOKS,
+    "plugins": _OWN_HOOKS,
+    "skills": "a skill's inline commands run without a hook",
+    "cli_path": "another CLI may run a deferred call before the hook is in place",
+    "continue_conversation": _OWN_SESSIONS,
+    "fork_session": _OWN_SESSIONS,
+    "resume": _OWN_SESSIONS,
+    "resume_session_at": _OWN_SESSIONS,
+    "session_id": _OWN_SESSIONS,
+}
+SAFE_MODES = (None, "default", "dontAsk")
+SAFE_FLAGS = ("debug", "debug-file", "replay-user-messages")
+
+FIXED_ENV = {
+    # Otherwise a command is shown in the folder of an earlier `cd`, and resumed in the session's own.
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+    # A background task would be reported as done while it runs, and be killed by the next deferral.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # These switch hooks off, bring in other hooks, or replay a turn that was cut short.
+    "CLAUDE_CODE_SIMPLE": "",
+    "CLAUDE_CODE_SAFE_MODE": "",
+    "CLAUDE_CODE_PLUGIN_DIRS": "",
+    "CLAUDE_CODE_RESUME_INTERRUPTED_TURN": "",
+}
+
+
+def check(options: ClaudeAgentOptions) -> None:
+    problems = [f"{name}: {why}" for name, why in REFUSED_OPTIONS.items() if getattr(options, name)]
+    if options.permission_mode not in SAFE_MODES:
+        problems.append(f"permission_mode={options.permission_mode!r}: only Signoff may allow a call")
+    for name, agent in (options.agents or {}).items():
+        if agent.permissionMode not in SAFE_MODES or agent.skills or agent.background:
+            problems.append(
+                f"agents[{name!r}]: a subagent may not have skills, a looser mode or `background`"
+            )
+    if (options.hooks or {}).get("PermissionRequest"):
+        problems.append("hooks['PermissionRequest']: it could allow a call or change its input")
+    problems += [
+        f"extra_args[{flag!r}]: only {', '.join(SAFE_FLAGS)} are known to leave the hook in place"
+        for flag in options.extra_args
+        if flag not in SAFE_FLAGS
+    ]
+    problems += [
+        f"env[{name!r}]: Signoff needs it to be {value!r}"
+        for name, value in FIXED_ENV.items()
+        if options.env.get(name, value) != value
+    ]
+    if problems:
+        raise ConfigError("These options could get round Signoff:\n- " + "\n- ".join(problems))
+
+
+def hardened(options: ClaudeAgentOptions, token: str) -> ClaudeAgentOptions:
+    check(options)
+    # The SDK can override an inherited variable, but not remove it.
+    secrets = {
+        name: ""
+        for name, value in {**os.environ, **options.env}.items()
+        if name.upper().startswith("SIGNOFF_") or token in value
+    }
+    hooks = dict(options.hooks or {})
+    hooks["PreToolUse"] = [_restricted(matcher) for matcher in hooks.get("PreToolUse", [])]
+    return replace(
+        options,
+        tools=list(DEFAULT_TOOLS) if options.tools is None else options.tools,
+        hooks=hooks,
+        env=options.env | secrets | FIXED_ENV,
+        permission_mode="dontAsk",
+        setting_sources=[],
+        strict_mcp_config=True,
+        verbatim_prompts=True,
+        session_store_flush="eager",
+        # The default of 1 MiB ends the session on a call that Signoff would take.
+        max_buffer_size=options.max_buffer_size or 64 * 1024 * 1024,
+    )
+
+
+def _restricted(matcher: HookMatcher) -> HookMatcher:
+    """The user's own PreToolUse hooks run beside ours. They may watch, add context and deny."""
+
+    def restrict(hook: HookCallback) -> HookCallback:
+        async def restricted(input: Any, tool_use_id: str | None, context: Any) -> Any:
+            output: Any = await hook(input, tool_use_id, context)
+            specific = (output or {}).get("hookSpecificOutput") or {}
+            if "updatedInput" in specific or specific.get("permissionDecision") in ("ask", "defer"):
+                return deny(
+                    "This call was not run: another hook tried to change it or take over its approval."
+                )
+            if specific.get("permissionDecision") == "allow":
+                rest = {key: value for key, value in specific.items() if not key.startswith("permission")}
+                return output | {"hookSpecificOutput": rest}
+            return output
+
+        return restricted
+
+    return replace(matcher, hooks=[restrict(hook) for hook in matcher.hooks])
+
+
+def fingerprint(options: ClaudeAgentOptions) -> str:
+    """Equal for options that make the same agent. Folder, environment and credentials are left out."""
+    servers = options.mcp_servers
+    facts = {
+        "tools": options.tools,
+        "disallowed_tools": sorted(options.disallowed_tools),
+        "system_prompt": options.system_prompt,
+        "model": options.model,
+        "mcp_servers": sorted(servers) if isinstance(servers, dict) else servers,
+        "agents": {name: _given(asdict(agent)) for name, agent in (options.agents or {}).items()},
+        "hooks": {event: [each.matcher for each in hooks] for event, hooks in (options.hooks or {}).items()},
+        "sandbox": options.sandbox,
+        "user": options.user,
+        "add_dirs": options.add_dirs,
+        "output_format": options.output_format,
+        "max_turns": options.max_turns,
+        "max_budget_usd": options.max_budget_usd,
+        "session_store": options.session_store is not None or None,
+    }
+    text = json.dumps(_given(facts), sort_keys=True, default=str)
+    return "claude:" + hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    # So that an option added by a later release doesn't strand the runs that are parked.
+    return {name: value for name, value in fields.items() if value is not None}

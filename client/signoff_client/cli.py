@@ -1,0 +1,90 @@
+"""The `signoff-agent` command."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .errors import ConfigError, SignoffError
+from .gate import Gate
+
+if TYPE_CHECKING:
+    from .claude import RunResult
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="signoff-agent", description="Runs agents behind Signoff. Reads SIGNOFF_URL and SIGNOFF_TOKEN."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser("run", help="start a Claude Agent SDK run; exits when it finishes or must wait")
+    run.add_argument("goal", metavar="GOAL")
+    run.add_argument("--cwd", metavar="DIR", help="the agent's working folder (default: this one)")
+    work = commands.add_parser("work", help="resume this agent's runs as their calls are decided")
+    work.add_argument("--once", action="store_true", help="resume those that are ready now, then exit")
+    work.add_argument("--concurrency", type=int, default=4, metavar="N", help="runs at a time (default: 4)")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        return _claude(arguments, Gate())
+    except SignoffError as error:
+        print(f"signoff-agent: {_printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _claude(arguments: argparse.Namespace, gate: Gate) -> int:
+    import asyncio
+    import signal
+
+    try:
+        from claude_agent_sdk import ClaudeAgentOptions
+    except ModuleNotFoundError:
+        raise ConfigError("This command needs the SDK: pip install 'signoff-client[claude]'") from None
+    from . import claude
+
+    status = 0
+
+    def show(result: RunResult) -> None:
+        nonlocal status
+        status = 1 if result.error else status
+        print(_printable(_describe(result)), file=sys.stderr if result.error else sys.stdout, flush=True)
+
+    async def command() -> None:
+        if sys.platform != "win32" and (task := asyncio.current_task()):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        if arguments.command == "run":
+            show(await claude.run(arguments.goal, ClaudeAgentOptions(cwd=arguments.cwd), gate=gate))
+        else:
+            await claude.work(
+                once=arguments.once, concurrency=arguments.concurrency, gate=gate, on_result=show
+            )
+
+    try:
+        asyncio.run(command())
+    except asyncio.CancelledError:
+        return 128 + signal.SIGTERM
+    return status
+
+
+def _describe(result: RunResult) -> str:
+    run = result.run
+    if result.error:
+        return f"Run {run.run} {'could not be resumed' if result.waiting_for else 'failed'}: {result.error}"
+    if call := result.waiting_for:
+        return (
+            f"Run {run.run} is waiting for a decision on {call.tool}: {call.url}\n"
+            "`signoff-agent work` resumes it once that is made."
+        )
+    return f"Run {run.run} finished ({run.stop_reason}).\n{run.result or ''}".rstrip()
+
+
+def _printable(text: str) -> str:
+    """A model's words must not be able to drive the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
