@@ -1,11 +1,16 @@
 """The processes that `signoff serve` runs beside the database. To add one, write a command and list it."""
 
 import asyncio
+import logging
+import os
 import resource
 import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -60,6 +65,9 @@ def web(descriptor: int) -> None:
         def hang_up(self) -> None:
             for connection in list(self.server_state.connections):
                 connection.transport.abort()
+            logging.getLogger("uvicorn.error").disabled = True  # It would print a traceback for each.
+            for request in self.server_state.tasks:
+                request.cancel()
 
     _raise_open_files_limit()
     config = uvicorn.Config(
@@ -90,13 +98,26 @@ def _raise_open_files_limit() -> None:
 @main.command()
 @tagged
 def worker() -> None:
-    import warnings
+    from celery.signals import worker_shutting_down
 
     from signoff.celery import app
 
+    worker_shutting_down.connect(_exit_once_idle)
     warnings.filterwarnings("ignore", message=r"(?s).*superuser privileges")  # Many lines, on every start
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
     app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", *options])
+
+
+def _exit_once_idle(**_: object) -> None:
+    """Celery would sit out several seconds of polling first. Tasks under way still get to finish."""
+    from celery.worker import state
+
+    def watch() -> None:
+        while state.active_requests:
+            time.sleep(0.05)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @main.command()

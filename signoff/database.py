@@ -27,6 +27,10 @@ MIGRATION_LOCK = int.from_bytes(b"signoff")
 
 
 def set_up_django() -> None:
+    if not outside_database_url():
+        # libpq's own variables, such as PGHOSTADDR, are meant for some other server.
+        for name in [name for name in os.environ if name.startswith("PG")]:
+            del os.environ[name]
     os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
     django.setup()
 

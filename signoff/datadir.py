@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 import secrets
 import stat
 import tempfile
@@ -72,8 +73,8 @@ def socket_dir() -> Path:
     """Where the embedded server listens. Its parent is always private, which is what keeps others out."""
     folder = data_dir()
     inside = folder / "socket"
-    # libpq reads a comma as "next host", and Postgres gives quotes a meaning too.
-    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and not set(str(inside)) & set(',"'):
+    # libpq reads a comma as "next host", and the broker's client leaves spaces and quotes unescaped.
+    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and re.fullmatch(r"[\w./@+-]+", str(inside)):
         return inside
     # Not TMPDIR, which can be long and can differ between two shells of one user.
     name = hmac.new(secret_key().encode(), b"socket:" + bytes(folder), "sha256").hexdigest()[:24]
@@ -86,9 +87,14 @@ def outside_database_url() -> str:
 
 def database_url() -> str:
     """A URL or keyword string for libpq. It is known before the embedded server runs."""
-    if url := outside_database_url():
-        return url
-    from psycopg.conninfo import make_conninfo  # Slow to import, and most commands' --help needs none of it.
+    import psycopg.conninfo  # Slow to import, and not every command needs it.
 
-    # The port is named so that a PGPORT meant for some other server has no effect.
-    return make_conninfo(host=str(socket_dir()), port=5432, dbname=DATABASE_NAME, user=DATABASE_USER)
+    if url := outside_database_url():
+        try:
+            psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.ProgrammingError:  # Its message would quote the password.
+            example = "postgresql://user:password@host/signoff"
+            raise SetupError(f"SIGNOFF_DATABASE_URL must look like {example}.") from None
+        return url
+    host = str(socket_dir())
+    return psycopg.conninfo.make_conninfo(host=host, port=5432, dbname=DATABASE_NAME, user=DATABASE_USER)

@@ -75,7 +75,7 @@ def running() -> Iterator[supervisor.Child]:
     with ExitStack() as stack:
         settings = {
             **SETTINGS,
-            "unix_socket_directories": f'"{stack.enter_context(account.reaching(sockets))}"',
+            "unix_socket_directories": stack.enter_context(account.reaching(sockets)),
             "cluster_name": supervisor.tag(),
         }
         command = [str(programs / "postgres"), "-D", stack.enter_context(account.reaching(cluster))]
