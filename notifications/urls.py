@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from notifications.slack import views as slack
+
+urlpatterns = [path("slack/interactions", slack.interactions, name="slack_interactions")]

@@ -16,10 +16,13 @@ app.conf.update(
     worker_prefetch_multiplier=16,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
+    # The scheduler must not wait for a dead broker. One more try renews a stale connection.
+    task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
+    broker_transport_options={"max_retries": 0},
     broker_url=settings.BROKER_URL or "pgmq://localhost",  # the host is unused: see `conn_string`
 )
 if not settings.BROKER_URL:
-    app.conf.broker_transport_options = {
+    app.conf.broker_transport_options |= {
         "conn_string": settings.DATABASE_URL,
         "init_extension": False,
         "use_notify": True,

@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from psycopg.conninfo import conninfo_to_dict
 
+from notifications.email.config import mail_server
+from notifications.slack.config import slack_app
 from signoff import datadir, environment
 
 BASE_DIR = Path(__file__).resolve().parent.parent
@@ -17,6 +19,16 @@ LEASE_SECONDS = environment.seconds("SIGNOFF_LEASE_SECONDS", 90)
 
 EMAIL_URL = environment.text("SIGNOFF_EMAIL_URL")
 SLACK_BOT_TOKEN = environment.text("SIGNOFF_SLACK_BOT_TOKEN")
+try:
+    MAIL_SERVER = mail_server(EMAIL_URL, environment.text("SIGNOFF_EMAIL_FROM"), PUBLIC_URL)
+    SLACK_APP = slack_app(
+        SLACK_BOT_TOKEN,
+        environment.text("SIGNOFF_SLACK_SIGNING_SECRET"),
+        environment.text("SIGNOFF_SLACK_CHANNEL"),
+        environment.text("SIGNOFF_SLACK_API_URL"),
+    )
+except ValueError as _error:
+    raise datadir.SetupError(str(_error)) from None
 
 INSTALLED_APPS = [
     "django.contrib.auth",
