@@ -201,7 +201,7 @@ class Gate:
     ) -> Steps[None]:
         """Leaves nothing that a person could approve in vain."""
         api = self.api.within(0 if isinstance(cause, Unreachable) else PARTING_SECONDS)
-        # The first reply may be what went missing. Asking again without queueing finds the call, if it exists.
+        # The first reply may have gone missing. Asking again without queueing finds the call, if it exists.
         call = call or (yield from api.submit(request, preconditions=preconditions(request), queue=False))
         try:
             yield from api.cancel(call.id, "The agent stopped waiting.")

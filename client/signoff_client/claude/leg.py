@@ -111,7 +111,7 @@ class Leg:
         if self._over:
             return answers.deny("This call was not run: the agent's process is stopping.")
         if self.halted_by:
-            return answers.ask()
+            return _end_turn(self.halted_by, event)
         if id in self._refused:
             return answers.deny(self._refused[id])
         if tool == "StructuredOutput" and self._structured:
@@ -128,7 +128,7 @@ class Leg:
             if not _halts(refusal.call):
                 return answers.deny(refusal.message)
             self.halted_by = refusal.call
-            return answers.ask()  # Only `can_use_tool` can end the turn before the model's next request.
+            return _end_turn(refusal.call, event)
         except SignoffError as error:
             # During an outage the run waits too, instead of going on without the step.
             if can_defer and isinstance(error, Pending | Unreachable):
@@ -155,7 +155,8 @@ class Leg:
         failed = event["hook_event_name"] == "PostToolUseFailure"
         output = event["error"] if failed else _output(event["tool_name"], event["tool_response"])
         await self._report(event["tool_use_id"], output, failed=failed)
-        return {"continue_": False} if self.halted_by else {}
+        # This may be the call that started a halted subagent. Its parent must hear why it came back.
+        return {"continue_": False, "stopReason": self.halted_by.message or ""} if self.halted_by else {}
 
     async def _report(self, id: str, output: object, *, failed: bool) -> None:
         if permit := self._permits.pop(id, None):
@@ -207,6 +208,13 @@ def not_submitted(error: SignoffError) -> str:
 
 def _halts(call: Call) -> bool:
     return call.status == "redirected" or call.run_stopped
+
+
+def _end_turn(halted_by: Call, event: JsonObject) -> JsonObject:
+    if event.get("agent_id"):
+        return answers.deny(halted_by.message or "") | {"continue_": False}
+    # On a resume, only an interrupt from `can_use_tool` ends the turn before the model's next request.
+    return answers.ask()
 
 
 async def _no_prompt() -> AsyncIterator[JsonObject]:
