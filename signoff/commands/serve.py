@@ -42,6 +42,7 @@ def serve(port: int, host: str, is_demo: bool) -> None:
         listener = stack.enter_context(_bind(host, port))
         os.environ["SIGNOFF_PUBLIC_URL"] = _public_url(listener)
         database.set_up_django()
+        _check_broker()
         processes = stack.enter_context(database.for_server())
 
         processes += _start(stack, *children.standard(listener))
@@ -106,6 +107,21 @@ def _local_url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _check_broker() -> None:
+    """Otherwise the worker would crash again and again, out of sight."""
+    if not settings.BROKER_URL:
+        return
+    import kombu
+
+    try:
+        kombu.Connection(settings.BROKER_URL).get_transport_cls()
+    except (KeyError, ValueError, ImportError, AttributeError):  # The last is kombu's for a missing package.
+        raise SetupError(
+            "SIGNOFF_BROKER_URL must look like amqp://host or redis://host, and Redis needs the package "
+            "celery[redis]."
+        ) from None
 
 
 def _wait_until_ready(listener: socket.socket, processes: list[supervisor.Child]) -> None:

@@ -47,6 +47,11 @@ def test_the_demo_keeps_to_data_of_its_own(demo):
     assert [path.name for path in demo.server.data_dir.iterdir()] == ["demo"]
 
 
+def test_the_printed_link_signs_in_to_an_inbox_with_work_in_it(demo):
+    demo.find("pending", "RELEASE_NOTES")
+    assert "RELEASE_NOTES.md" in httpx.get(demo.link, follow_redirects=True).text
+
+
 def test_an_edited_call_runs_as_edited(demo):
     call = demo.find("pending", "payment_timeout")
     demo.decide(call, "edit", input=call["input"] | {"new_string": "payment_timeout_seconds = 12"})

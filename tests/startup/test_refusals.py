@@ -28,6 +28,7 @@ def test_listening_beyond_loopback_needs_a_public_url(tmp_path):
     [
         ("SIGNOFF_PUBLIC_URL", "signoff.example.com"),
         ("SIGNOFF_EXPIRY_SECONDS", "three days"),
+        ("SIGNOFF_BROKER_URL", "rabbit://guest:hunter2@127.0.0.1"),
         ("SIGNOFF_DATABASE_URL", "mysql://root:hunter2@127.0.0.1/signoff"),
     ],
 )

@@ -7,7 +7,7 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
@@ -62,9 +62,9 @@ def wait_for_worker(server):
 
 def child(server, name):
     for process in alive(server.processes()[0].children()):
-        words = process.cmdline()
-        if name in words or (name == "database" and "-D" in words):
-            return process
+        with suppress(psutil.NoSuchProcess):
+            if ("-D" if name == "database" else name) in process.cmdline():
+                return process
     return None
 
 
