@@ -14,7 +14,7 @@ from accounts.access import ACCESS_CHANGED
 from agents import calls, runs  # noqa: F401 (they register their endpoints)
 from agents.openapi import description
 from agents.replies import problem
-from agents.routing import PREFIX, Exchange, WrongMethod, resolve
+from agents.routing import PREFIX, Exchange, HungUp, WrongMethod, resolve
 from agents.tokens import Tokens
 from audit.actors import Actor
 from common import exactjson
@@ -109,7 +109,7 @@ async def _read_body(receive: Receive, declared_length: int) -> bytes:
     while more and length <= MAX_BODY_BYTES:
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise Refusal(400, "incomplete", "The connection closed before the request was complete.")
+            raise HungUp
         chunks.append(message.get("body", b""))
         length += len(chunks[-1])
         more = message.get("more_body", False)

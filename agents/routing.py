@@ -59,6 +59,11 @@ class WrongMethod(Refusal):
         self.allowed = allowed
 
 
+class HungUp(Refusal):
+    def __init__(self) -> None:
+        super().__init__(400, "hung_up", "The connection closed before the answer was ready.")
+
+
 NO_ID = UUID(int=0)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from agents.routing import Exchange
+from agents.routing import Exchange, HungUp
 
 T = TypeVar("T")
 
@@ -34,12 +34,14 @@ async def wait_for(
                 woken.clear()
                 seen = await look()
                 pause = min(patience(seen), give_up - loop.time())
-                if pause <= 0 or hung_up.done():
+                if pause <= 0:
                     return seen
                 del seen  # it may be megabytes
                 timer = loop.call_later(pause, woken.set)
                 await woken.wait()
                 timer.cancel()
+                if hung_up.done():
+                    raise HungUp
                 await exchange.authenticate_again()
     finally:
         hung_up.cancel()

@@ -19,8 +19,8 @@ _FOR_MODEL = {
     Cause.RUN_STOPPED: _STOP,
     Cause.RUN_FINISHED: "Its run ended first.",
     Cause.WITHDRAWN: "It was withdrawn before it could run.",
-    Cause.PRECONDITIONS_CHANGED: "Something that it depends on changed after it was shown for approval, so the "
-    "approval is void. Look at the current state, then ask again if it is still needed.",
+    Cause.PRECONDITIONS_CHANGED: "Something that it depends on changed after it was shown for approval, "
+    "so the approval is void. Look at the current state, then ask again if it is still needed.",
     Cause.UNDECIDED: "The request expired before anyone reviewed it. Nobody refused it; you may ask again.",
     Cause.UNCLAIMED: "Its approval expired before it was used. You may ask again.",
 }
@@ -29,7 +29,7 @@ _FOR_PEOPLE = {
     Cause.RUN_STOPPED: "This call did not run, because its run was stopped.",
     Cause.RUN_FINISHED: "This call did not run, because its run ended first.",
     Cause.WITHDRAWN: "The agent withdrew this call.",
-    Cause.PRECONDITIONS_CHANGED: "This call did not run: something that it depends on changed in the meantime.",
+    Cause.PRECONDITIONS_CHANGED: "This call did not run: something that it depends on has changed.",
     Cause.UNDECIDED: "This call expired before anyone decided.",
     Cause.UNCLAIMED: "This call's approval expired before the agent used it.",
 }

@@ -1,4 +1,4 @@
-"""Runs and their calls. Migration 0002 adds the rules that Django can't state: legal moves and composite keys."""
+"""Runs and their calls. Migration 0002 adds what Django can't state: legal moves and composite keys."""
 
 from functools import cached_property
 from typing import Any

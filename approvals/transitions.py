@@ -43,13 +43,14 @@ WHERE id = %(id)s AND version = %(version)s RETURNING {ids})"""
 
 
 def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fields: Any) -> Action[Row]:
-    model = type(row)
+    model: Any = type(row)
     events, params = appending(actor, entries)
     sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
     if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):
         raise Raced
     values: dict[str, Any] = row.__dict__ | fields | {"version": row.version + 1}
-    return model(*[values[column] for column in columns(model)])
+    saved: Row = model(*[values[column] for column in columns(model)])
+    return saved
 
 
 def move(actor: Actor, call: Call, status: Status, entry: Entry, **fields: Any) -> Action[Call]:

@@ -55,7 +55,7 @@ class AsyncExecutor:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self.pool, asyncio.TaskGroup() as tasks:
-            # After a restart of Postgres every pooled connection is dead; find that out before a request does.
+            # After a restart of Postgres every pooled connection is dead; find out before a request does.
             with self.hub.watching(Hub.RECONNECTED, lambda: tasks.create_task(self.pool.check())):
                 serving = tasks.create_task(self.hub.serve())
                 yield

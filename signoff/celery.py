@@ -4,6 +4,7 @@ import os
 
 from celery import Celery
 from django.conf import settings
+from pgmq.base import PGMQConfig
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
 
@@ -22,6 +23,8 @@ app.conf.update(
     broker_url=settings.BROKER_URL or "pgmq://localhost",  # the host is unused: see `conn_string`
 )
 if not settings.BROKER_URL:
+    # pgmq would rebuild the string from five of its fields, unquoted, and so drop `sslmode` among others.
+    PGMQConfig.dsn = property(lambda config: config.conn_string)  # type: ignore[method-assign,assignment]
     app.conf.broker_transport_options |= {
         "conn_string": settings.DATABASE_URL,
         "init_extension": False,

@@ -21,7 +21,8 @@ from common.errors import Conflict, Invalid
 from common.ids import new_id
 from common.steps import Action, Announce, Query, select, transactional
 
-_FIND_OR_CREATE = """INSERT INTO approvals_run AS run (id, workspace_id, agent_id, agent_name, key, created_at)
+_FIND_OR_CREATE = """
+INSERT INTO approvals_run AS run (id, workspace_id, agent_id, agent_name, key, created_at)
 VALUES (%(id)s, %(workspace)s, %(agent)s, %(agent_name)s, %(key)s, %(now)s)
 ON CONFLICT (agent_id, key) DO UPDATE SET goal = run.goal RETURNING id"""
 

@@ -141,7 +141,8 @@ def test_a_wait_catches_up_after_the_listener_lost_its_connection(agent):
         waiting = threads.submit(agent.read, call, wait=60)
         time.sleep(0.2)
         sql(
-            "UPDATE approvals_call SET status = 'cancelled', cause = 'withdrawn', deadline = NULL WHERE id = %s",
+            "UPDATE approvals_call SET status = 'cancelled', cause = 'withdrawn', deadline = NULL "
+            "WHERE id = %s",
             call["id"],
         )
         assert sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = 'LISTEN signoff'")

@@ -20,7 +20,8 @@ def test_parked_waits_take_no_threads_or_connections(server, agent, reviewer):
 
     call = agent.submit()
     threads, connections = footprint()
-    request = f"GET /api/v1/calls/{call['id']}?wait=60 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {agent.token}\r\n\r\n"
+    request = f"GET /api/v1/calls/{call['id']}?wait=60 HTTP/1.1\r\n"
+    request += f"Host: x\r\nAuthorization: Bearer {agent.token}\r\n\r\n"
     waiting = [socket.create_connection(("127.0.0.1", server.port), timeout=50) for _ in range(WAITS)]
     try:
         for each in waiting:
