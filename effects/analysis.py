@@ -1,21 +1,54 @@
+"""The result of analysing a call."""
+
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Risk = Literal["read", "write", "opaque", "external_message", "destructive"]
+SEVERITY: dict[str, int] = {risk: rank for rank, risk in enumerate(get_args(Risk))}
+
+# verb: (its risk, whether it can be undone unless the effect says otherwise)
+VERBS: dict[str, tuple[Risk, bool | None]] = {
+    "read": ("read", True),
+    "write": ("write", True),
+    "ask": ("write", True),
+    "run": ("opaque", None),
+    "fetch": ("external_message", None),
+    "send": ("external_message", False),
+    "pay": ("external_message", False),
+    "overwrite": ("destructive", False),
+    "delete": ("destructive", False),
+    "drop": ("destructive", False),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Effect:
     verb: str
     target: str
-    reversible: bool | None = None
+    # The whole sentence, without its full stop.
+    text: str
+    # None when it can't be told.
+    reversible: bool | None
+    # False when the target is only known once the call runs.
+    known: bool
 
 
 @dataclass(slots=True)
 class Analysis:
+    """Safe to show: secrets are masked, and the summary, effects and warnings hide no character."""
+
     risk: Risk
     summary: str
     parameters: dict[str, Any]
     effects: list[Effect]
-    warnings: list[str] = field(default_factory=list)
-    touches_secrets: bool = False
+    warnings: list[str]
+    touches_secrets: bool
+    # A read by everything that can be seen, but something unseen could make it more.
+    doubtful: bool
+    # Readable names and languages ("bash", "sql") of parameters, where there are any.
+    labels: dict[str, str] = field(default_factory=dict)
+    languages: dict[str, str] = field(default_factory=dict)
+    diff: str | None = None
+    # Paths on the agent's machine: code that the call runs, and what it deletes.
+    scripts: list[str] = field(default_factory=list)
+    deletes: list[str] = field(default_factory=list)

@@ -1,17 +1,13 @@
 """Claude's built-in file tools. Any other tool is opaque."""
 
-import posixpath
-import re
+from collections.abc import Sequence
 from typing import Any
 
-from effects.analysis import Analysis, Effect
-from effects.text import one_line
+from effects import paths
+from effects.analysis import Analysis
+from effects.findings import Findings
+from effects.shell import analyse_shell
 
-_SECRET = re.compile(
-    r"(^|/)(\.env(\.[^/]*)?|\.ssh|\.aws|\.gnupg|\.kube|\.netrc|\.pgpass|\.npmrc|\.pypirc|\.git-credentials|"
-    r"id_[a-z0-9]+|[^/]*(secret|credential)[^/]*|[^/]*\.(pem|key|p12)|shadow|environ|signoff)(/|$)",
-    re.IGNORECASE,
-)
 # tool: (the field with the path, verb, words, the other required fields)
 _FILE_TOOLS = {
     "Read": ("file_path", "read", "Reads", []),
@@ -38,20 +34,23 @@ def schema_of(tool: str) -> dict[str, Any] | None:
     }
 
 
-def analyse(tool: str, input: dict[str, Any], cwd: str | None = None, schema: Any = None) -> Analysis:
+def analyse(
+    tool: str,
+    input: dict[str, Any],
+    cwd: str | None = None,
+    schema: Any = None,
+    *,
+    private_folders: Sequence[str] = (),
+) -> Analysis:
+    findings = Findings(cwd, private_folders)
     path_field, verb, words, _ = _FILE_TOOLS.get(tool, ("", "", "", []))
     path = input.get(path_field, "." if path_field == "path" else None)
-    if not verb or not isinstance(path, str):
-        command = input.get("command")
-        summary = f"Runs {command}" if tool == "Bash" and isinstance(command, str) else f"Calls {tool}"
-        return Analysis("opaque", one_line(summary, 200), input, [Effect("run", one_line(tool, 200))])
-    path = posixpath.normpath(path if path.startswith("~") else posixpath.join(cwd or "", path))
-    secret = bool(_SECRET.search(path) or (tool == "Grep" and _SECRET.search(str(input.get("glob")))))
-    return Analysis(
-        "read" if verb == "read" else "write",
-        one_line(f"{words} {path}", 200),
-        input | {path_field: path},
-        [Effect(verb, path)],
-        ["This path may hold secrets."] if secret else [],
-        secret,
-    )
+    if tool == "Bash" and isinstance(input.get("command"), str):
+        analyse_shell(findings, input["command"])
+    elif verb and isinstance(path, str):
+        path = paths.resolve(path, findings.cwd)
+        findings.add(verb, f"{words} {{}}", path)
+        findings.check_path(verb, path, "tree")
+    else:
+        findings.unknown("Calls {}", tool)
+    return findings.analysis(input)

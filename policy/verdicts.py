@@ -14,4 +14,6 @@ def judge(analysis: Analysis) -> Verdict:
         return Verdict("ask", "By default, everything but a plain read goes to a person.")
     if analysis.touches_secrets:
         return Verdict("ask", "By default, a read that may touch secrets goes to a person.")
+    if analysis.doubtful:
+        return Verdict("ask", "By default, a read that could turn out to be more goes to a person.")
     return Verdict("allow", "By default, a read that touches nothing secret is allowed.")

@@ -1,0 +1,130 @@
+"""What the analysers of one call write their findings to, and how those become an `Analysis`."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from effects import paths
+from effects.analysis import SEVERITY, VERBS, Analysis, Effect
+from effects.masking import mask_text
+from effects.secret_paths import holds_secrets
+from effects.summary import Finding, summarise
+from effects.text import one_line
+
+LONGEST_TARGET = 500
+LONGEST_WARNING = 400
+MOST_WARNINGS = 12
+
+_RUNS_LATER = re.compile(
+    r"(^|/)(\.git/(hooks|config)|\.gitconfig|\.husky|\.github/workflows|\.claude|\.mcp\.json|\.(ba|z)shrc|\.(bash_|z)?profile"
+    r"|authorized_keys|LaunchAgents)(/|$)|^/etc/(cron|sudoers|systemd|profile|ld\.so)"
+)
+
+# How much of a path a call shows: its name and size, its content, or all content below it.
+Exposes = Literal["name", "content", "tree"]
+
+
+def shown(text: str, length: int) -> str:
+    # Masked first: a secret that was cut in half would no longer be recognised.
+    return one_line(mask_text(text[: length * 20]), length)
+
+
+def _wording(text: str) -> str:
+    """The words around a target may quote the call too."""
+    return shown(f"|{text}|", LONGEST_TARGET)[1:].removesuffix("|") if text else ""
+
+
+class Findings:
+    def __init__(self, cwd: str | None, private_folders: Sequence[str] = ()) -> None:
+        # "." stands for a working folder that the agent did not name.
+        self.cwd = paths.resolve(cwd or ".", ".")
+        self.private_folders = tuple(private_folders)
+        self.found: list[Finding] = []
+        self.touches_secrets = False
+        self.doubtful = False
+        self.scripts: list[str] = []
+        self.deletes: list[str] = []
+        self._warnings: dict[str, None] = {}
+        self._outside: dict[str, None] = {}
+
+    def add(
+        self,
+        verb: str,
+        says: str | tuple[str, str],
+        target: str,
+        *,
+        known: bool = True,
+        lasting: bool = False,
+    ) -> None:
+        """`says` is a sentence with `{}` for the target or, if it quotes the call, the parts around the target.
+
+        `lasting` marks a write that may destroy what was there.
+        """
+        before, after = says.split("{}", 1) if isinstance(says, str) else says
+        self.found.append(Finding(verb, before, target, after, None if lasting else VERBS[verb][1], known))
+
+    def unknown(self, says: str | tuple[str, str], target: str) -> None:
+        """Something that can't be seen into, which makes the call at least opaque."""
+        self.add("run", says, target, known=False)
+
+    def warn(self, text: str) -> None:
+        self._warnings[text] = None
+
+    def secret(self, warning: str) -> None:
+        self.touches_secrets = True
+        self.warn(warning)
+
+    def doubt(self, warning: str) -> None:
+        self.doubtful = True
+        self.warn(warning)
+
+    def is_secret(self, path: str, *, glob: bool = False, recursive: bool = False) -> bool:
+        return holds_secrets(path, glob=glob, recursive=recursive, private_folders=self.private_folders)
+
+    def check_path(
+        self, verb: str, path: str, exposes: Exposes, *, glob: bool = False, local: bool = True
+    ) -> None:
+        """Warn of a resolved path that holds secrets or lies outside the working folder."""
+        if verb != "read" or exposes != "name":
+            if self.is_secret(path, glob=glob, recursive=exposes == "tree"):
+                doing = "Touches" if exposes == "name" else "Reads"
+                self.secret(f"{doing} {path}, which may hold secrets.")
+        if verb == "write" and _RUNS_LATER.search(path):
+            self.warn(f"What is written to {path} can run later, or let someone in.")
+        if local and not paths.is_inside(path, self.cwd):
+            self._outside[path] = None
+
+    def worst(self, since: int = 0) -> int:
+        return max((SEVERITY[VERBS[each.verb][0]] for each in self.found[since:]), default=0)
+
+    def analysis(self, parameters: dict[str, Any], **display: Any) -> Analysis:
+        """`parameters` and `display` must be masked already."""
+        found = [
+            Finding(verb, _wording(before), shown(target, LONGEST_TARGET), _wording(after), reversible, known)
+            for verb, before, target, after, reversible, known in dict.fromkeys(self.found)
+        ]
+        if self._outside:
+            first, *others = self._outside
+            more = f" and {len(others):,} more" if others else ""
+            self.warn(f"Outside the working folder: {first}{more}.")
+        warnings = [shown(text, LONGEST_WARNING) for text in list(self._warnings)[:MOST_WARNINGS]]
+        if len(self._warnings) > MOST_WARNINGS:
+            warnings.append(f"And {len(self._warnings) - MOST_WARNINGS:,} more warnings.")
+        effects = [
+            Effect(
+                each.verb, each.target, each.before + each.target + each.after, each.reversible, each.known
+            )
+            for each in found
+        ]
+        return Analysis(
+            max((VERBS[each.verb][0] for each in found), key=SEVERITY.__getitem__, default="read"),
+            summarise(found),
+            parameters,
+            effects,
+            warnings,
+            self.touches_secrets,
+            self.doubtful,
+            scripts=list(dict.fromkeys(self.scripts)),
+            deletes=list(dict.fromkeys(self.deletes)),
+            **display,
+        )

@@ -1,0 +1,17 @@
+"""Shell commands: `parsing` reads them, `walker` follows them, and `programs/` knows what each program does."""
+
+import importlib
+import pkgutil
+
+from effects.findings import Findings
+from effects.shell import handlers
+from effects.shell.scope import Scope
+from effects.shell.walker import Walker
+from effects.shell.words import UNKNOWN_OUTPUT
+
+for _module in pkgutil.iter_modules(handlers.__path__):
+    importlib.import_module(f"{handlers.__name__}.{_module.name}")
+
+
+def analyse_shell(findings: Findings, command: str) -> None:
+    Walker(findings, len(command)).script(command, Scope(findings.cwd), UNKNOWN_OUTPUT)

@@ -1,0 +1,58 @@
+"""Many findings in one line: the gravest first, and what is left out is counted."""
+
+from typing import NamedTuple
+
+from effects.analysis import SEVERITY, VERBS
+
+LONGEST_SUMMARY = 240
+LONGEST_NAME = 100
+MOST_NAMES = 3
+
+
+class Finding(NamedTuple):
+    verb: str
+    # The sentence is `before + target + after`. Findings that differ only in their target share one.
+    before: str
+    target: str
+    after: str
+    reversible: bool | None
+    known: bool
+
+
+def summarise(found: list[Finding]) -> str:
+    changes = [each for each in found if each.verb != "read"]
+    groups: dict[tuple[str, str], list[str]] = {}
+    for each in sorted(changes or found, key=lambda each: -SEVERITY[VERBS[each.verb][0]]):
+        groups.setdefault((each.before, each.after), []).append(each.target)
+    sentences: list[str] = []
+    left_out = 0
+    for (before, after), targets in groups.items():
+        if left_out or (
+            sentences and sum(map(len, sentences)) + len(before) + len(after) > LONGEST_SUMMARY - 40
+        ):
+            left_out += len(targets)
+            continue
+        if len(targets) > 1:
+            after = after.replace("everything in it", "everything in them")
+        sentence = f"{before}{_listed(targets)}{after}"
+        sentences.append(sentence if sentence.endswith(("?", "…")) else f"{sentence}.")
+    if left_out:
+        sentences.append(f"And {left_out:,} more {'effect' if left_out == 1 else 'effects'}.")
+    if any(each.reversible is False for each in changes):
+        sentences.append("Can't be undone.")
+    return " ".join(sentences) or "Changes nothing."
+
+
+def _listed(targets: list[str]) -> str:
+    names = [_shortened(target) for target in targets[:MOST_NAMES]]
+    while len(names) > 1 and sum(map(len, names)) > 1.2 * LONGEST_NAME:
+        names.pop()
+    if len(targets) > len(names):
+        names.append(f"{len(targets) - len(names):,} more")
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _shortened(name: str) -> str:
+    """From the middle: both ends of a path or a command matter."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
