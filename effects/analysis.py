@@ -49,6 +49,8 @@ class Analysis:
     labels: dict[str, str] = field(default_factory=dict)
     languages: dict[str, str] = field(default_factory=dict)
     diff: str | None = None
+    # What the agent's machine said of the files. Its claim, not our finding.
+    reported: list[str] = field(default_factory=list)
     # Paths on the agent's machine: code that the call runs, and what it deletes.
     scripts: list[str] = field(default_factory=list)
     deletes: list[str] = field(default_factory=list)
