@@ -40,6 +40,8 @@ def analyse(
     cwd: str | None = None,
     schema: Any = None,
     *,
+    observed: Any = None,
+    annotations: Any = None,
     private_folders: Sequence[str] = (),
 ) -> Analysis:
     findings = Findings(cwd, private_folders)
