@@ -56,7 +56,7 @@ class Findings:
         known: bool = True,
         lasting: bool = False,
     ) -> None:
-        """`says` is a sentence with `{}` for the target or, if it quotes the call, the parts around the target.
+        """`says` is a sentence with `{}` for the target or, if it quotes the call, the parts around it.
 
         `lasting` marks a write that may destroy what was there.
         """
@@ -85,10 +85,9 @@ class Findings:
         self, verb: str, path: str, exposes: Exposes, *, glob: bool = False, local: bool = True
     ) -> None:
         """Warn of a resolved path that holds secrets or lies outside the working folder."""
-        if verb != "read" or exposes != "name":
-            if self.is_secret(path, glob=glob, recursive=exposes == "tree"):
-                doing = "Touches" if exposes == "name" else "Reads"
-                self.secret(f"{doing} {path}, which may hold secrets.")
+        only_lists = verb == "read" and exposes == "name"
+        if not only_lists and self.is_secret(path, glob=glob, recursive=exposes == "tree"):
+            self.secret(f"{'Touches' if exposes == 'name' else 'Reads'} {path}, which may hold secrets.")
         if verb == "write" and _RUNS_LATER.search(path):
             self.warn(f"What is written to {path} can run later, or let someone in.")
         if local and not paths.is_inside(path, self.cwd):

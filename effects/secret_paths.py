@@ -9,12 +9,13 @@ from effects.paths import is_disk
 
 # Files and folders that are secret wherever they lie.
 NAMES = """
-.env .env.local .env.production .envrc .dev.vars .flaskenv .ssh .gnupg .aws .azure .kube .oci .password-store
-.netrc _netrc .pgpass .my.cnf .mylogin.cnf .npmrc .yarnrc.yml .pypirc .git-credentials .htpasswd .vault-token .vault_pass
-.s3cfg .boto .dockercfg .terraformrc .databrickscfg .claude.json .authinfo .bash_history .zsh_history .psql_history
-.mysql_history .python_history .secrets .token id_rsa id_dsa id_ecdsa id_ed25519 secret_key kubeconfig credentials secrets
-""".split()  # noqa: SIM905
-EXTENSIONS = "pem key p12 pfx p8 jks keystore ppk kdbx keytab gpg tfstate tfvars env ovpn keychain-db".split()  # noqa: SIM905
+.env .env.local .env.production .envrc .dev.vars .flaskenv .ssh .gnupg .aws .azure .kube .oci
+.password-store .netrc _netrc .pgpass .my.cnf .mylogin.cnf .npmrc .yarnrc.yml .pypirc .git-credentials
+.htpasswd .vault-token .vault_pass .s3cfg .boto .dockercfg .terraformrc .databrickscfg .claude.json
+.authinfo .bash_history .zsh_history .psql_history .mysql_history .python_history .secrets .token id_rsa
+id_dsa id_ecdsa id_ed25519 secret_key kubeconfig credentials secrets
+""".split()
+EXTENSIONS = "pem key p12 pfx p8 jks keystore ppk kdbx keytab gpg tfstate tfvars env ovpn keychain-db".split()
 _NAME = re.compile(
     r"\.env[._-].*|id_(rsa|dsa|ecdsa|ed25519).*|ssh_host_.*_key|.*\.tfstate\..*|wp-config\.php"
     r"|(.*[._-])?(secrets?|credentials?|passwords?|api[_-]?keys?|private[_-]?key|service[_-]?account)"
@@ -26,17 +27,18 @@ _NAME_SET = frozenset(NAMES)
 # Places that are secret, with all below them. A recursive search of any folder above one reaches it.
 HOMES = ("/root", "/home/*", "/users/*", "/var/root")
 IN_HOME = """
-.ssh .config/gcloud .config/gh .config/hub .config/op .config/rclone .config/sops .config/doctl .config/containers
-.config/google-chrome .config/chromium .config/github-copilot .mozilla .docker .m2/settings.xml .gradle/gradle.properties
-.terraform.d .cache/huggingface/token .local/share/keyrings library/keychains library/cookies .local/share/signoff
-""".split()  # noqa: SIM905
+.ssh .config/gcloud .config/gh .config/hub .config/op .config/rclone .config/sops .config/doctl
+.config/containers .config/google-chrome .config/chromium .config/github-copilot .mozilla .docker
+.m2/settings.xml .gradle/gradle.properties .terraform.d .cache/huggingface/token .local/share/keyrings
+library/keychains library/cookies .local/share/signoff
+""".split()
 IN_HOME += ["library/application support/signoff", "library/application support/google/chrome"]
 IN_SYSTEM = """
-/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/environment /etc/ssl/private /etc/kubernetes
-/etc/wireguard /etc/letsencrypt /etc/networkmanager/system-connections /etc/mysql/debian.cnf /etc/rancher
-/run/secrets /var/run/secrets /var/lib/signoff /proc/*/environ /proc/*/mem /proc/*/root /proc/*/cwd /proc/*/fd
-/proc/*/task /proc/kcore /dev/mem /dev/fd/*/*
-""".split()  # noqa: SIM905
+/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/environment /etc/ssl/private
+/etc/kubernetes /etc/wireguard /etc/letsencrypt /etc/networkmanager/system-connections /etc/mysql/debian.cnf
+/etc/rancher /run/secrets /var/run/secrets /var/lib/signoff /proc/*/environ /proc/*/mem /proc/*/root
+/proc/*/cwd /proc/*/fd /proc/*/task /proc/kcore /dev/mem /dev/fd/*/*
+""".split()
 _STORES = [
     tuple(place.strip("/").split("/"))
     for place in (*IN_SYSTEM, *(f"{home}/{place}" for home in HOMES for place in IN_HOME))

@@ -8,6 +8,7 @@ import click
 
 COMMANDS = {
     "serve": "signoff.commands.serve",
+    "explain": "signoff.commands.explain",
     "user": "signoff.commands.accounts",
     "token": "signoff.commands.accounts",
     "agent": "signoff.commands.accounts",

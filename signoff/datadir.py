@@ -20,10 +20,14 @@ class SetupError(Exception):
     """Signoff can't start as it is set up. The message is one line for whoever runs it."""
 
 
+def data_dir_path() -> Path:
+    given = os.environ.get("SIGNOFF_DATA_DIR", "").strip()
+    return (Path(given).expanduser() if given else user_data_path("signoff")).resolve()
+
+
 def data_dir() -> Path:
     """The data folder, made if it is missing and closed to other users."""
-    given = os.environ.get("SIGNOFF_DATA_DIR", "").strip()
-    return private_folder((Path(given).expanduser() if given else user_data_path("signoff")).resolve())
+    return private_folder(data_dir_path())
 
 
 def private_folder(path: Path) -> Path:
@@ -73,8 +77,8 @@ def socket_dir() -> Path:
     """Where the embedded server listens. Its parent is always private, which is what keeps others out."""
     folder = data_dir()
     inside = folder / "socket"
-    # libpq reads a comma as "next host", and the broker's client leaves spaces and quotes unescaped.
-    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and re.fullmatch(r"[\w./@+-]+", str(inside)):
+    # libpq reads a comma as "next host", and Postgres gives quotes a meaning too.
+    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and re.fullmatch(r"[\w ./@+-]+", str(inside)):
         return inside
     # Not TMPDIR, which can be long and can differ between two shells of one user.
     name = hmac.new(secret_key().encode(), b"socket:" + bytes(folder), "sha256").hexdigest()[:24]

@@ -56,7 +56,8 @@ def check_number(walker: "Walker", word: Word) -> None:
 def _without_braces(parts: Parts) -> list[Parts]:
     if not any(isinstance(part, Text) and not part.quoted and "{" in part.text for part in parts):
         return [parts]
-    done, waiting = [], [parts]
+    done: list[Parts] = []
+    waiting = [parts]
     while waiting:
         parts = waiting.pop()
         if len(done) + len(waiting) > MOST_ALTERNATIVES or sum(len(part[0]) for part in parts) > 4096:

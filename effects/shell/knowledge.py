@@ -173,7 +173,7 @@ class Program:
 
 
 def _options(text: str) -> dict[str, Option]:
-    options = {}
+    options: dict[str, Option] = {}
     for word in text.split():
         if word.startswith("@"):
             options |= _options(_tables()[word])

@@ -19,7 +19,8 @@ _IN_BRACES = re.compile(r"[^\\'\"$`{}()]+")
 _IN_ARITHMETIC = re.compile(r"[\w \t\n+\-*/%<>=!&|^~?:,#]+")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
 _BRACED = re.compile(
-    r"\$\{(#?)([A-Za-z_][A-Za-z0-9_]*|[0-9]+|[@*#?$])(\[(?:[@*]|\d+)\])?(:?[-+?]|##?|%%?|/[/#%]?|\^\^?|,,?|:[ \d:-]+(?=\})|(?=\}))"
+    r"\$\{(#?)([A-Za-z_][A-Za-z0-9_]*|[0-9]+|[@*#?$])(\[(?:[@*]|\d+)\])?"
+    r"(:?[-+?]|##?|%%?|/[/#%]?|\^\^?|,,?|:[ \d:-]+(?=\})|(?=\}))"
 )
 _BACKTICKS = re.compile(r"`((?:[^\\`]|\\.)*+)`", re.DOTALL)
 # Other shells end this at an escaped quote, so one is refused.

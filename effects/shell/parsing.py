@@ -1,7 +1,8 @@
 """From text to `syntax`, through tree-sitter-bash.
 
-That grammar is made for editors and differs from bash in places, so its tree is checked rather than trusted: no
-character may fall between two nodes, heredocs must end where bash ends them, and operators are grouped again.
+That grammar is made for editors and differs from bash in places, so its tree is checked rather than
+trusted: no character may fall between two nodes, heredocs must end where bash ends them, and operators are
+grouped again.
 """
 
 import re
@@ -38,6 +39,7 @@ _BROKEN = "a syntax error, or unusual syntax"
 _BASH = Language(tree_sitter_bash.language())
 _parsers = threading.local()
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
+_FOR_WITHOUT_LIST = re.compile(r"\b(for \w{1,30}) do\b")  # the grammar wants a semicolon here
 _GAP = re.compile(r"(?:[ \t\n]|\\\n)*+")
 _LINE_END = re.compile(r"(?<!\\)\n")
 _DELIMITER = re.compile(r"""\\?([\w.+-]+)|'([\w .+-]+)'|"([\w .+-]+)\"""")
@@ -62,10 +64,15 @@ def parse(text: str, *, bash: bool = True, depth: int = 0) -> Block:
     """Without `bash`, syntax that a POSIX shell would read another way is refused."""
     if "\0" in text:
         raise Unreadable("a NUL character")
+    if "<<" in text and _rereading(text) > 1_000_000 + 20 * len(text):
+        raise Unreadable("a very long line in a heredoc")
     if not hasattr(_parsers, "parser"):
         _parsers.parser = Parser(_BASH)
     # One byte for each character, so that the tree's offsets are the text's.
-    root = _parsers.parser.parse((text if text.isascii() else _NOT_ASCII.sub(",", text)).encode()).root_node
+    plain = text if text.isascii() else _NOT_ASCII.sub(",", text)
+    if " do" in plain:
+        plain = _FOR_WITHOUT_LIST.sub(r"\1;do", plain)
+    root = _parsers.parser.parse(plain.encode()).root_node
     reader = _Reader(text, bash, depth)
     reader.check_gap(0, root.start_byte)
     reader.check_gap(root.end_byte, len(text))
@@ -75,6 +82,12 @@ def parse(text: str, *, bash: bool = True, depth: int = 0) -> Block:
     if root.has_error and not reader.met_unclear:
         block.append(Chain([Pipeline("", [Unclear(text, _BROKEN)])]))
     return block
+
+
+def _rereading(text: str) -> int:
+    """In a heredoc, the grammar goes back to the start of the line at each of these marks."""
+    long_lines = (line for line in text.split("\n") if len(line) > 200)
+    return sum(len(line) * (line.count("$") + line.count("<<")) for line in long_lines)
 
 
 class _Reader:
@@ -260,7 +273,7 @@ class _Reader:
         self._add_words(command, stretch)
         if command.redirects:
             self._check_one_line(self.children(node))
-        if command.words and command.words[0] in _RESERVED:
+        if command.words and isinstance(command.words[0], str) and command.words[0] in _RESERVED:
             raise Unreadable("unusual syntax")
         return command
 

@@ -15,7 +15,6 @@ from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Stream, Word, joined,
 if TYPE_CHECKING:
     from effects.shell.walker import Walker
 
-DECLARING = {"export", "declare", "typeset", "local", "readonly"}
 SYSTEM_FOLDERS = {
     "/bin",
     "/sbin",

@@ -34,6 +34,7 @@ MOST_WRAPPERS = 16
 MOST_UNROLLED = 20
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?)=")
+_DECLARING = {"export", "declare", "typeset", "local", "readonly"}
 _COMPARES_NUMBERS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 
 
@@ -193,7 +194,7 @@ class Walker:
         rest = command.words[len(assignments) :]
         words = (
             self._declared(rest, scope)
-            if rest and rest[0] in running.DECLARING
+            if rest and isinstance(rest[0], str) and rest[0] in _DECLARING
             else expand_all(self, scope, rest)
         )
         stdin, keeps_output = self._redirects(command.redirects, scope, stdin)

@@ -10,10 +10,12 @@ from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Word, picked_from, un
 
 _LEADING = re.compile(r"-[HLPEXdsx]+|-O\d")
 _WITHOUT_VALUE = set(
-    """( ) ! , -a -and -o -or -not -print -print0 -prune -quit -true -false -empty -depth -d -xdev -mount
--daystart -follow -noleaf -nouser -nogroup -readable -writable -executable -ignore_readdir_race -noignore_readdir_race
--warn -nowarn -ls -acl -xattr -sparse""".split()
-)  # noqa: SIM905
+    """
+( ) ! , -a -and -o -or -not -print -print0 -prune -quit -true -false -empty -depth -d -xdev -mount -daystart
+-follow -noleaf -nouser -nogroup -readable -writable -executable -ignore_readdir_race -noignore_readdir_race
+-warn -nowarn -ls -acl -xattr -sparse
+""".split()
+)
 _WITH_VALUE = re.compile(
     r"-(i?(name|lname|path|wholename|regex)|regextype|x?type|m(ax|in)depth|[acmB](time|min|newer)|newer([aBcm][aBcmt])?"
     r"|used|size|perm|user|group|[ug]id|inum|links|samefile|fstype|context|flags|xattrname|printf)"
@@ -56,7 +58,8 @@ def find(call: Invocation) -> None:
             if value.certainty == Certainty.EXACT and text.endswith(("name", "path")) and value.text != name:
                 call.paths.append(("mentioned", value))
         elif text in _WRITES and len(waiting) >= _WRITES[text]:
-            call.touch("write", [waiting.pop() for _ in range(_WRITES[text])][0])
+            file, *_layout = (waiting.pop() for _ in range(_WRITES[text]))
+            call.touch("write", file)
         elif text == "-delete":
             for found in _found(starts, name):
                 call.touch("delete", found)
