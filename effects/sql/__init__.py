@@ -1,0 +1,100 @@
+"""SQL: `lexing` cuts it up as each kind of database would, and `statements` says what each piece does."""
+
+import re
+from typing import Any
+
+from effects import paths
+from effects.findings import LONGEST_TARGET, Findings, shown
+from effects.sql.functions import SECRET_IN_MYSQL
+from effects.sql.lexing import lexicons_for
+from effects.sql.reading import Act, Reading
+from effects.sql.statements import follow
+from effects.sql.syntax import split
+
+LONGEST_TEXT = 1 << 20
+MOST_LISTED = 50
+_SPELLINGS = {"postgresql": "postgres", "mariadb": "mysql", "sqlite3": "sqlite", "mssql": "tsql"}
+_NAMES_MYSQL = re.compile(r"\bmysql\b", re.I)
+
+
+def analyse_sql(
+    findings: Findings, text: str, dialect: str | None = None, where: str = "", *, cwd: str | None = None
+) -> dict[str, Any]:
+    """Records what the text does, and returns its statements and tables, masked.
+
+    `where` ends each sentence, as in " in the database shop". `cwd` is the folder in which it finds files.
+    """
+    dialect = dialect and _SPELLINGS.get(dialect.lower(), dialect.lower())
+    readings = _readings(text, dialect)
+    likeliest = min(readings, key=lambda reading: sum(act.about == "syntax" for act in reading.acts))
+    acts = likeliest.acts
+    for other in readings if not likeliest.has_quoted_body else ():
+        if surprises := _surprises(acts, other):
+            acts = acts + surprises
+            findings.warn(
+                "Databases differ on where this text's strings and comments end. Some would do more."
+            )
+    for act in dict.fromkeys(acts):
+        _record(findings, act, where, cwd or findings.cwd)
+    for warning in likeliest.warnings:
+        findings.warn(warning)
+    for reading in readings:
+        for warning in reading.secrets:
+            findings.secret(warning)
+        if _reads_mysql_accounts(reading, where):
+            findings.secret("Touches MySQL's own accounts, which hold passwords.")
+    statements = [
+        each | {"command": shown(each["command"], 30), "tables": _masked(each["tables"])}
+        for each in likeliest.statements[:MOST_LISTED]
+    ]
+    return {"statements": statements, "tables": _masked([act.target for act in acts if act.about == "table"])}
+
+
+def _masked(names: list[str]) -> list[str]:
+    return [shown(name, LONGEST_TARGET) for name in list(dict.fromkeys(names))[:MOST_LISTED]]
+
+
+def _readings(text: str, dialect: str | None) -> list[Reading]:
+    from effects.sql.grammar import Grammar  # sqlglot is slow to import
+
+    grammar, readings = Grammar(dialect), []
+    start = text[:LONGEST_TEXT]
+    for statements, is_whole in dict.fromkeys(split(start, each) for each in lexicons_for(start, dialect)):
+        reading = Reading(start, grammar)
+        for statement in statements[: None if start == text else -1]:
+            follow(reading, statement)
+        if not is_whole or start != text:
+            reading.add("run", "Runs {}", "more SQL than Signoff reads")
+        elif "\0" in text:
+            reading.add("run", "Runs {}", "SQL with a NUL character, at which some databases stop reading")
+        readings.append(reading)
+    return readings
+
+
+def _surprises(expected: list[Act], other: Reading) -> list[Act]:
+    """What another kind of database would do on top. What it would refuse as a syntax error does not count."""
+    worst = max((act.severity for act in expected), default=0)
+    seen = {(act.verb, act.target) for act in expected}
+    return [
+        act
+        for act in other.acts
+        if act.about != "syntax"
+        and (act.verb, act.target) not in seen
+        and (act.about == "file" or act.verb in ("drop", "delete") or act.severity > worst)
+    ]
+
+
+def _reads_mysql_accounts(reading: Reading, where: str) -> bool:
+    names = [act.target.lower().rpartition(".")[2] for act in reading.acts if act.about == "table"]
+    return not SECRET_IN_MYSQL.isdisjoint(names) and bool(_NAMES_MYSQL.search(f"{reading.text} {where}"))
+
+
+def _record(findings: Findings, act: Act, where: str, cwd: str) -> None:
+    target, after = act.target, act.after
+    if act.about == "file":
+        target = paths.resolve(target, cwd)
+        findings.check_path(act.verb, target, "content" if act.verb == "read" else "name", glob=True)
+    elif act.about != "url" and where:
+        # The place goes before a quoted condition, where it can't be taken for a part of it.
+        after = where + after if after.startswith((" where ", ":")) else f"{after}{',' * bool(after)}{where}"
+    findings.add(act.verb, (act.before, after), target, known=act.verb != "run", lasting=act.lasting)
