@@ -20,7 +20,20 @@ _PORT = re.compile(r":\d*\Z")
 _NUMBER = re.compile(r"0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*")
 _LONG_RUN = re.compile(r"[A-Za-z0-9+_%]{32,}")
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_PLAIN_SCHEMES = {"", "http", "https", "ftp", "ftps", "sftp", "scp"}
+_PLAIN_SCHEMES = {
+    "",
+    "http",
+    "https",
+    "ftp",
+    "ftps",
+    "sftp",
+    "scp",
+    "oci",
+    "git",
+    "ssh",
+    "git+https",
+    "git+ssh",
+}
 _METADATA_HOSTS = {
     "169.254.169.254",
     "169.254.170.2",
