@@ -62,9 +62,7 @@ def add_workspace(name: str) -> Workspace:
 @transaction.atomic
 def add_user(actor: Actor, email: str, roles: Iterable[str], password: str | None = None) -> User:
     """Adds the person if they are new, adds to their roles, and sets the password if one is given."""
-    wanted = {role.strip().lower() for role in roles}
-    if not wanted or not wanted <= set(Role.values):
-        raise Invalid("role", f"Choose from {', '.join(Role.values)}.")
+    wanted = _clean_roles(roles)
     user, created = User.objects.select_for_update().get_or_create(email=_clean_email(email))
     if password is not None:
         try:
@@ -82,6 +80,23 @@ def add_user(actor: Actor, email: str, roles: Iterable[str], password: str | Non
     data = {"user": user.pk, "roles": membership.roles, "password_set": password is not None}
     record(actor, Entry("person.added" if created else "person.changed", data, {"email": user.email}))
     return user
+
+
+@transaction.atomic
+def remove_roles(actor: Actor, email: str, roles: Iterable[str]) -> list[str]:
+    """Returns the roles that are left. With none left, the person is locked out but stays in the history."""
+    user, unwanted = find_user(actor, email), _clean_roles(roles)
+    membership = Membership.objects.select_for_update().get(workspace=actor.workspace_id, user=user)
+    membership.roles = sorted(set(membership.roles) - unwanted)
+    membership.save()
+    if not membership.roles:  # or they would come back to life with the next role
+        live = Token.objects.filter(workspace=actor.workspace_id, user=user, revoked_at=None)
+        for token_id in live.values_list("pk", flat=True):
+            revoke_token(actor, token_id)
+    record(
+        actor, Entry("person.changed", {"user": user.pk, "roles": membership.roles}, {"email": user.email})
+    )
+    return membership.roles
 
 
 @transaction.atomic
@@ -188,6 +203,13 @@ def spend_sign_in_link(secret: str) -> User:
     link = find_link(secret, for_setup=False)
     link.delete()
     return User.objects.get(pk=link.user_id or 0)
+
+
+def _clean_roles(roles: Iterable[str]) -> set[str]:
+    cleaned = {role.strip().lower() for role in roles}
+    if not cleaned or not cleaned <= set(Role.values):
+        raise Invalid("role", f"Choose from {', '.join(Role.values)}.")
+    return cleaned
 
 
 def _clean_email(email: str) -> str:

@@ -20,10 +20,12 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from signoff import postgres, supervisor
-from signoff.datadir import SetupError, data_dir, database_url, outside_database_url
+from signoff.datadir import SetupError, data_dir, database_url, outside_database_url, socket_dir
 
 OLDEST_POSTGRES = 15
 MIGRATION_LOCK = int.from_bytes(b"signoff")
+_MAY_CREATE = """SELECT has_schema_privilege(current_schema(), 'CREATE')
+AND has_database_privilege(current_database(), 'CREATE')"""
 
 
 def set_up_django() -> None:
@@ -66,6 +68,10 @@ def for_command() -> Iterator[None]:
                     yield
                 return
         time.sleep(0.05)
+    if not (outside_database_url() or (socket_dir() / ".s.PGSQL.5432").exists()):
+        raise SetupError(
+            "The running server has no embedded database. Set SIGNOFF_DATABASE_URL as it is set there."
+        )
     yield
 
 
@@ -105,8 +111,14 @@ def _migrate() -> None:
         major = guard.info.server_version // 10_000
         if major < OLDEST_POSTGRES:
             raise SetupError(f"The database is Postgres {major}; Signoff needs {OLDEST_POSTGRES} or newer.")
+        if (encoding := guard.info.parameter_status("server_encoding")) != "UTF8":
+            raise SetupError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
         # Other machines may be starting on the same outside database.
         guard.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if guard.execute(_MAY_CREATE).fetchone() != (True,):
+                raise SetupError(
+                    f"The role {guard.info.user} may not create tables. Make it the database's owner."
+                )
             call_command("migrate", interactive=False, verbosity=0)

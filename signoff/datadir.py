@@ -98,7 +98,9 @@ def database_url() -> str:
             psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.ProgrammingError:  # Its message would quote the password.
             example = "postgresql://user:password@host/signoff"
-            raise SetupError(f"SIGNOFF_DATABASE_URL must look like {example}.") from None
+            raise SetupError(
+                f"SIGNOFF_DATABASE_URL must look like {example}, with %20 for a space."
+            ) from None
         return url
     host = str(socket_dir())
     return psycopg.conninfo.make_conninfo(host=host, port=5432, dbname=DATABASE_NAME, user=DATABASE_USER)

@@ -1,5 +1,6 @@
 """Django's settings, from the `SIGNOFF_*` variables that docs/running.md lists."""
 
+import hashlib
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -109,8 +110,10 @@ _public_host = f"[{_public.hostname}]" if ":" in (_public.hostname or "") else _
 ALLOWED_HOSTS = [_public_host, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 CSRF_FAILURE_VIEW = "signoff.middleware.stale_form"
-SESSION_COOKIE_NAME = "signoff_session"
-CSRF_COOKIE_NAME = "signoff_csrf"
+# Cookies ignore ports, so the demo and a real server on one machine would sign each other out.
+_installation = hashlib.sha256(b"cookies " + SECRET_KEY.encode()).hexdigest()[:6]
+SESSION_COOKIE_NAME = f"signoff_session_{_installation}"
+CSRF_COOKIE_NAME = f"signoff_csrf_{_installation}"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 # An edit of a 4 MiB input, percent-encoded.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024

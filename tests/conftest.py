@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 
 import django
@@ -11,6 +12,8 @@ from hypothesis import settings as hypothesis
 
 hypothesis.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.load_profile("seeded")
+# Started in the background, we would hand an ignored Ctrl-C down to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # This process shares the server's database, to make accounts quickly and to look behind the scenes.
 _shared = Server(tempfile.mkdtemp(prefix="signoff-tests-"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import aclosing
 from functools import cache, wraps
 from typing import Any, TypeVar, cast, overload
@@ -101,6 +101,13 @@ class _GatedFunction:
             passage, start = self.prepare(args, kwargs)
             with passage as permit:
                 permit.output = start(permit)
+                if isinstance(
+                    permit.output, Coroutine
+                ):  # It would do its work after the outcome was reported.
+                    permit.output.close()
+                    raise TypeError(
+                        f"{self.tool} returns a coroutine. Put @gated directly on the async function."
+                    )
             return self.result(permit)
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:

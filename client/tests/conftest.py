@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import pytest
@@ -12,6 +13,8 @@ from signoff_client import Gate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Started in the background, we would hand an ignored Ctrl-C down to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

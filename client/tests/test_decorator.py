@@ -218,6 +218,16 @@ def test_a_sentinel_default_is_no_obstacle(gate, reviewer):
     assert gated(lambda value=missing: value, gate=gate)() is missing
 
 
+def test_work_that_would_outlive_the_claim_is_not_done(gate, reviewer, run_key):
+    async def pay():
+        raise AssertionError("This must not run.")
+
+    reviewer.will("approve")
+    with pytest.raises(TypeError, match="coroutine"):
+        gated(lambda: pay(), gate=gate)()
+    assert reviewer.statuses(run_key) == ["failed"]
+
+
 def test_a_partial_is_refused():
     with pytest.raises(TypeError, match="hide arguments"):
         gated(partial(divmod, 1))

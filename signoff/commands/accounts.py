@@ -23,7 +23,7 @@ def operating(workspace: str | None = None) -> Iterator[Actor]:
 
 @click.group()
 def user() -> None:
-    """Add people and link them to Slack."""
+    """Add and remove people, and link them to Slack."""
 
 
 @user.command("add")
@@ -42,6 +42,20 @@ def add_user(email: str, roles: tuple[str, ...], password_stdin: bool, workspace
         click.echo(f"{person.email}: {', '.join(held)}")
         if not person.has_usable_password():
             click.echo("They have no password yet. To set one, repeat this with --password-stdin.", err=True)
+
+
+@user.command("remove")
+@click.argument("email")
+@click.option("--role", "roles", multiple=True, help="Take only this role away. Repeatable.")
+@in_workspace
+def remove_user(email: str, roles: tuple[str, ...], workspace: str | None) -> None:
+    """Take a person's roles away. Their decisions stay in the history."""
+    with operating(workspace) as actor:
+        from accounts import actions
+        from accounts.models import Role
+
+        left = actions.remove_roles(actor, email, roles or Role.values)
+        click.echo(f"Roles left: {', '.join(left) or 'none'}")
 
 
 def _read_password() -> str:

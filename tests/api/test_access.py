@@ -104,3 +104,14 @@ def test_a_deactivated_persons_token_stops_working(reviewer):
     assert ok(reviewer.get("me"))["roles"] == ["reviewer"]
     User.objects.filter(email=reviewer.name).update(is_active=False)
     wait_until(lambda: reviewer.get("me").status_code == 401, "the deactivation", timeout=1)
+
+
+def test_a_removed_person_is_locked_out_for_good(team, server):
+    person = team.person("reviewer", "auditor")
+    assert server.cli("user", "remove", person.name, "--role", "Reviewer", "--workspace", team.name).endswith(
+        "auditor"
+    )
+    assert ok(person.get("me"))["roles"] == ["auditor"]
+    server.cli("user", "remove", person.name, "--workspace", team.name)
+    actions.add_user(team.operator, person.name, ["reviewer"])
+    refused(person.get("me"), 401)

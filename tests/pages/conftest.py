@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from django.conf import settings
 from django.test import Client
 from harness.browser import launch
 
@@ -26,7 +27,7 @@ def open_as(browser, server):
         contexts[-1].set_default_timeout(15_000)
         if person:
             contexts[-1].add_cookies(
-                [{"name": "signoff_session", "value": session_of(person), "url": server.url}]
+                [{"name": settings.SESSION_COOKIE_NAME, "value": session_of(person), "url": server.url}]
             )
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: complaints.append(error.message))

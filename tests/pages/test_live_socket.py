@@ -3,13 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 import pytest
+from django.conf import settings
 from harness.team import sql
 
 
 @pytest.fixture
 def listen(server, team, reviewer, session_of):
     def connect(then, *, origin=server.url, session=None, query=f"workspace={team.id}"):
-        cookie = f"signoff_session={session_of(reviewer) if session is None else session}"
+        cookie = f"{settings.SESSION_COOKIE_NAME}={session_of(reviewer) if session is None else session}"
 
         async def converse():
             async with (

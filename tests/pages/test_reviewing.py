@@ -1,4 +1,5 @@
 import httpx
+from django.conf import settings
 from playwright.sync_api import expect
 
 
@@ -75,7 +76,7 @@ def test_a_post_needs_the_role_the_workspace_and_the_csrf_token(new_team, team, 
         (reviewer, token, 302),
     ]:
         assert agent.read(call)["status"] == "pending"
-        cookies = {"signoff_session": session_of(person), "signoff_csrf": token}
+        cookies = {settings.SESSION_COOKIE_NAME: session_of(person), settings.CSRF_COOKIE_NAME: token}
         httpx.get(call["url"], params=form, cookies=cookies)
         assert (
             httpx.post(call["url"], data=form | {"csrfmiddlewaretoken": sent}, cookies=cookies).status_code

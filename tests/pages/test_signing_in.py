@@ -1,4 +1,5 @@
 import httpx
+from django.conf import settings
 from harness.browser import sign_in
 from harness.server import PASSWORD
 from playwright.sync_api import expect
@@ -40,7 +41,7 @@ def test_signing_out_ends_the_session(open_as, server, reviewer):
 
 def test_a_sign_in_link_works_once(reviewer):
     link = actions.create_sign_in_link(User.objects.get(email=reviewer.name))
-    assert "signoff_session" in httpx.get(link).cookies
+    assert settings.SESSION_COOKIE_NAME in httpx.get(link).cookies
     assert httpx.get(link).status_code == 410
     assert httpx.get(link.replace("/link/", "/setup/")).status_code == 410
 

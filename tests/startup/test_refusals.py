@@ -3,7 +3,10 @@
 import socket
 
 import pytest
+from django.conf import settings
 from harness.server import Server
+from harness.team import sql
+from psycopg.conninfo import make_conninfo
 
 
 def refusal(server, *args):
@@ -72,3 +75,18 @@ def test_a_shared_folder_is_neither_used_nor_closed(tmp_path):
     tmp_path.chmod(0o1777)
     assert "shared with other users" in refusal(Server(tmp_path))
     assert tmp_path.stat().st_mode & 0o7777 == 0o1777
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("OWNER guest ENCODING 'LATIN1' LOCALE_PROVIDER libc LOCALE 'C' TEMPLATE template0", "LATIN1"),
+        ("", "owner"),
+    ],
+)
+def test_an_unfit_outside_database(server, tmp_path, options, cause):
+    name = f"unfit_{cause.lower()}"
+    sql(f"CREATE ROLE {name} LOGIN")
+    sql(f"CREATE DATABASE {name} {options.replace('guest', name)}")
+    url = make_conninfo(settings.DATABASE_URL, dbname=name, user=name)
+    assert cause in refusal(Server(tmp_path, {"SIGNOFF_DATABASE_URL": url}))
