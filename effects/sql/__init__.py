@@ -18,14 +18,23 @@ _NAMES_MYSQL = re.compile(r"\bmysql\b", re.I)
 
 
 def analyse_sql(
-    findings: Findings, text: str, dialect: str | None = None, where: str = "", *, cwd: str | None = None
+    findings: Findings,
+    text: str,
+    dialect: str | None = None,
+    where: str = "",
+    *,
+    is_sure: bool = False,
+    cwd: str | None = None,
+    known: bool = True,
 ) -> dict[str, Any]:
     """Records what the text does, and returns its statements and tables, masked.
 
-    `where` ends each sentence, as in " in the database shop". `cwd` is the folder in which it finds files.
+    Unless `is_sure`, the dialect is only someone's claim, and the text is read in the other ways too.
+    `where` ends each sentence, as in " in the database shop". Files are looked for in `cwd`.
+    `known` is False if parts of the text are filled in as it runs.
     """
     dialect = dialect and _SPELLINGS.get(dialect.lower(), dialect.lower())
-    readings = _readings(text, dialect)
+    readings = _readings(text, dialect, is_sure)
     likeliest = min(readings, key=lambda reading: sum(act.about == "syntax" for act in reading.acts))
     acts = likeliest.acts
     for other in readings if not likeliest.has_quoted_body else ():
@@ -35,7 +44,7 @@ def analyse_sql(
                 "Databases differ on where this text's strings and comments end. Some would do more."
             )
     for act in dict.fromkeys(acts):
-        _record(findings, act, where, cwd or findings.cwd)
+        _record(findings, act, where, cwd or findings.cwd, known)
     for warning in likeliest.warnings:
         findings.warn(warning)
     for reading in readings:
@@ -54,12 +63,13 @@ def _masked(names: list[str]) -> list[str]:
     return [shown(name, LONGEST_TARGET) for name in list(dict.fromkeys(names))[:MOST_LISTED]]
 
 
-def _readings(text: str, dialect: str | None) -> list[Reading]:
+def _readings(text: str, dialect: str | None, is_sure: bool) -> list[Reading]:
     from effects.sql.grammar import Grammar  # sqlglot is slow to import
 
     grammar, readings = Grammar(dialect), []
     start = text[:LONGEST_TEXT]
-    for statements, is_whole in dict.fromkeys(split(start, each) for each in lexicons_for(start, dialect)):
+    lexicons = lexicons_for(start, dialect)[: 1 if is_sure and dialect else None]
+    for statements, is_whole in dict.fromkeys(split(start, each) for each in lexicons):
         reading = Reading(start, grammar)
         for statement in statements[: None if start == text else -1]:
             follow(reading, statement)
@@ -72,7 +82,7 @@ def _readings(text: str, dialect: str | None) -> list[Reading]:
 
 
 def _surprises(expected: list[Act], other: Reading) -> list[Act]:
-    """What another kind of database would do on top. What it would refuse as a syntax error does not count."""
+    """What another kind of database would do on top, other than report a syntax error."""
     worst = max((act.severity for act in expected), default=0)
     seen = {(act.verb, act.target) for act in expected}
     return [
@@ -89,7 +99,7 @@ def _reads_mysql_accounts(reading: Reading, where: str) -> bool:
     return not SECRET_IN_MYSQL.isdisjoint(names) and bool(_NAMES_MYSQL.search(f"{reading.text} {where}"))
 
 
-def _record(findings: Findings, act: Act, where: str, cwd: str) -> None:
+def _record(findings: Findings, act: Act, where: str, cwd: str, known: bool) -> None:
     target, after = act.target, act.after
     if act.about == "file":
         target = paths.resolve(target, cwd)
@@ -97,4 +107,6 @@ def _record(findings: Findings, act: Act, where: str, cwd: str) -> None:
     elif act.about != "url" and where:
         # The place goes before a quoted condition, where it can't be taken for a part of it.
         after = where + after if after.startswith((" where ", ":")) else f"{after}{',' * bool(after)}{where}"
-    findings.add(act.verb, (act.before, after), target, known=act.verb != "run", lasting=act.lasting)
+    findings.add(
+        act.verb, (act.before, after), target, known=known and act.verb != "run", lasting=act.lasting
+    )

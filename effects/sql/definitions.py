@@ -112,6 +112,8 @@ def _change(reading: Reading, kind: str, label: str, name: str, change: Tokens) 
         reading.add(
             "write", f"Renames the {label} {{}}", name, f" to {take_name(change[2:])[0]}", about=about
         )
+    elif keys(change[:2]) == "add constraint":
+        reading.add("write", f"Adds the constraint {take_name(change[2:])[0]} to {{}}", name, about=about)
     elif keys(change[:2]) == "add column":
         column = take_name(skip(change[2:], _BEFORE_NAME))[0]
         reading.add("write", f"Adds the column {column} to {{}}", name, about=about)

@@ -6,7 +6,7 @@ from collections import Counter
 from effects.sql import functions
 from effects.sql.lexing import Token
 from effects.sql.reading import Reading
-from effects.sql.syntax import Tokens, at, keys, levels_of, skip, take_name, words
+from effects.sql.syntax import Tokens, after, at, find, keys, levels_of, listed, skip, take_name, words
 
 # Any of these may start another statement in SQL Server, with no semicolon before it.
 _COMMANDS = words("""
@@ -26,6 +26,8 @@ def look_through(reading: Reading, tokens: Tokens, aliases: Counter[str], *, is_
     """`aliases` are names that may stand before a parenthesis, each so many times, without being calls."""
     for level in levels_of(tokens):
         for n, token in enumerate(level):
+            if token.kind == "variable" and at(level, n + 1).key == ":=":
+                _into(reading, (token,))
             if token.kind not in ("word", "name"):
                 continue
             before, following = at(level, n - 1), at(level, n + 1)
@@ -52,9 +54,14 @@ def _call(reading: Reading, level: Tokens, n: int) -> None:
     arguments = level[n + 1].inner
     if first == n and (token.key in functions.NOT_CALLS or at(level, n - 1).key == "::"):
         return
+    before = at(level, n - 1)
+    follows_word = before.kind in ("word", "name") and before.key not in functions.NOT_CALLS
+    if follows_word and token.key in functions.SECOND_KEYWORDS:
+        return
+    count = len(listed(arguments))
     if name == "last_insert_id" and arguments:
         reading.add("write", "Changes a setting with {}", reading.quote(level[first : n + 2]), about="call")
-    elif functions.is_pure(name):
+    elif functions.is_pure(name) and functions.ARGUMENT_COUNTS.get(name, count) == count:
         if name == "current_setting" and (
             keys(arguments[:2]) not in ("_", "_ ,") or _is_secret(arguments[0])
         ):
@@ -104,14 +111,14 @@ def _keyword(reading: Reading, level: Tokens, n: int) -> None:
     if key in _LOCKING_HINTS or (key in ("for", "lock") and _LOCKS.match(keys(level[n : n + 4]))):
         reading.add("write", "Locks {} against changes by others", "the rows that it reads")
     elif key == "into":
-        _into(reading, level[n + 1 :])
+        _into(reading, level[n + 1 : n + 10])
     elif key == "next" and following.key == "value":
         _known_call(reading, "nextval", level[n : n + 4])
     elif key in _COMMANDS and before.kind and not _expects_more(level, n - 1):
         is_clause = (before.key, key) in (("for", "update"), ("key", "update"), ("character", "set"))
         is_function = key in ("insert", "truncate") and following.kind == "group"
         if not (is_clause or is_function or (key == "use" and following.key in ("index", "key"))):
-            reading.unknown(level[n:])
+            reading.unknown(level[n : n + 4])
 
 
 def _expects_more(level: Tokens, n: int) -> bool:
@@ -126,6 +133,17 @@ def _into(reading: Reading, rest: Tokens) -> None:
     else:
         name = take_name(skip(rest, ("temp", "temporary", "unlogged", "table")))[0]
         reading.add("write", "Creates the table {} from a query", name, about="table")
+
+
+def may_name_a_file(tokens: Tokens) -> bool:
+    """In place of a table, in a query that could not be parsed."""
+    sources = (
+        source[0]
+        for level in levels_of(tokens)
+        if find(level, ("from", "join")) is not None
+        for source in listed(after(level, ("from",)) or level, ("from", "join", ","))
+    )
+    return any(not source.key and _FILE.search(source.text) for source in sources)
 
 
 def read_table(reading: Reading, name: str) -> None:

@@ -8,12 +8,16 @@ from effects.sql.syntax import words
 NOT_CALLS = words("""
 select from where and or not in exists any all some as on using join lateral values over filter group by
 having when then else case between like ilike distinct union intersect except limit offset is to row array
-cube rollup sets materialized partition index key against of for set returning top apply pivot unpivot with
-zone escape regexp rlike glob div xor both leading trailing placing similar first next rows range groups
-bernoulli system repeatable conflict qualify exclude columns varchar nvarchar char nchar character varying
-varbinary binary decimal numeric dec float double bit varbit timestamp timestamptz timetz interval datetime2
-varchar2 number int integer bigint smallint tinyint vector straight_join
+cube rollup sets materialized against of for returning top pivot unpivot with zone escape regexp rlike div
+xor both leading trailing placing similar first rows range groups repeatable conflict qualify exclude
+columns varchar nvarchar char nchar character varying varbinary binary decimal numeric dec float double bit
+varbit timestamp timestamptz timetz interval datetime2 varchar2 number int integer bigint smallint tinyint
+vector straight_join
 """)
+# Keywords after another word, as in CROSS APPLY, and otherwise somebody's function.
+SECOND_KEYWORDS = words("apply system bernoulli index key next set partition")
+# Built in with this many arguments. With others, the name alone is a warning.
+ARGUMENT_COUNTS = {"truncate": 2, "insert": 4}
 
 _AGGREGATES = """
 count count_big sum total avg min max every bool_and bool_or bit_and bit_or bit_xor array_agg string_agg
@@ -174,11 +178,11 @@ WRITERS = {
             "Resets statistics with {}",
         ),
         (
-            """pg_reload_conf pg_rotate_logfile pg_switch_wal pg_promote pg_create_restore_point pg_backup_start
+            """pg_reload_conf pg_rotate_logfile pg_switch_wal pg_promote pg_create_restore_point
             pg_backup_stop pg_start_backup pg_stop_backup pg_wal_replay_pause pg_wal_replay_resume pg_prewarm
             pg_create_physical_replication_slot pg_create_logical_replication_slot pg_replication_slot_advance
             pg_logical_slot_get_changes pg_logical_slot_get_binary_changes brin_summarize_new_values
-            gin_clean_pending_list pragma_optimize""",
+            pg_backup_start gin_clean_pending_list pragma_optimize""",
             "write",
             "Changes the server's state with {}",
         ),
@@ -196,9 +200,9 @@ readfile read_text read_blob read_csv read_csv_auto read_json read_json_auto rea
 read_parquet parquet_scan parquet_schema parquet_metadata sniff_csv
 """)
 SECRET_TABLES = words("""
-pg_authid pg_shadow pg_user_mapping pg_user_mappings _pg_user_mappings user_mapping_options pg_subscription
-pg_hba_file_rules pg_file_settings global_priv password_history slave_master_info authentication_string
-sql_logins syslogins user$ link$ duckdb_secrets decrypted_secrets fsdir zipfile
+primary_conninfo pg_authid pg_shadow pg_user_mapping pg_user_mappings _pg_user_mappings user_mapping_options
+pg_subscription pg_hba_file_rules pg_file_settings global_priv password_history slave_master_info
+authentication_string sql_logins syslogins user$ link$ duckdb_secrets decrypted_secrets fsdir zipfile
 """)
 # Secret in MySQL's own database only.
 SECRET_IN_MYSQL = words("user servers")

@@ -20,7 +20,7 @@ from effects.sql.syntax import Tokens
 logging.getLogger("sqlglot").disabled = True
 
 GRAMMARS = ("postgres", "mysql", "sqlite", "duckdb", "tsql")
-# sqlglot backtracks, at worst exponentially, so its steps are rationed: for each character, and for each call.
+# sqlglot backtracks, at worst exponentially, so its steps are rationed by length and for each call.
 STEPS_PER_CHARACTER = 10
 MOST_STEPS = 60_000
 LONGEST_LITERAL = 500
@@ -67,7 +67,8 @@ def _parser_for(grammar: str) -> tuple[Dialect, Any]:
 
 
 def _plain(tokens: Tokens, quote: str) -> str:
-    parts, end = [], -1
+    parts: list[str] = []
+    end = -1
     for token in tokens:
         text = token.text
         if token.kind == "group":

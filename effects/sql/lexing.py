@@ -63,12 +63,10 @@ class Token(NamedTuple):
 
 
 def lexicons_for(text: str, dialect: str | None) -> list[Lexicon]:
-    """The dialect's, or else one for each way in which this text might be read."""
-    if dialect in LEXICONS:
-        return [LEXICONS[dialect]]
+    """One for each way in which this text might be read, the dialect's first."""
     habits = {habit for habit, sign in _HABITS.items() if re.search(sign, text)}
     distinct: dict[Lexicon, Lexicon] = {}
-    for lexicon in LEXICONS.values():
+    for lexicon in (LEXICONS.get(dialect or "", LEXICONS["postgres"]), *LEXICONS.values()):
         distinct.setdefault(lexicon & habits, lexicon)
     return list(distinct.values())
 

@@ -1,10 +1,10 @@
-"""Settings and transactions. The harmless ones must match in full, since more could follow without a semicolon."""
+"""Settings and transactions. Harmless ones must match in full: more could follow without a semicolon."""
 
 import re
 from collections import Counter
 
 from effects.sql.expressions import look_through
-from effects.sql.functions import REPORTING_PRAGMAS, SECRET_SETTING
+from effects.sql.functions import REPORTING_PRAGMAS
 from effects.sql.reading import Reading
 from effects.sql.syntax import Tokens, at, keys, skip, take_name, words
 
@@ -18,11 +18,13 @@ _BEGINS_WRITING = re.compile(
 _ENDS = re.compile(r"(commit|end|rollback|abort)( work| transaction| tran)?")
 _SAVEPOINT = re.compile(r"(savepoint|release( savepoint)?|rollback to( savepoint)?) \S+")
 _HARMLESS_SETTING = re.compile(
-    r"(re)?set (local |session )?(statement_timeout|lock_timeout|idle_in_transaction_session_timeout|search_path|timezone"
-    r"|time_zone|time zone|datestyle|intervalstyle|application_name|work_mem|client_min_messages|extra_float_digits|jit"
-    r"|enable_(seq|index|indexonly|bitmap)scan|enable_(nestloop|hashjoin|mergejoin|hashagg|sort)|random_page_cost"
-    r"|max_parallel_workers_per_gather|max_execution_time|group_concat_max_len|nocount)(( to| =)? \S+( , \S+)*)?"
-    rf"|set (session )?transaction{_MODES}|set names utf8(mb4)?|set (default_)?transaction_read_only (to|=) (on|true)"
+    r"(re)?set (local |session )?(statement_timeout|lock_timeout|idle_in_transaction_session_timeout"
+    r"|search_path|timezone|time_zone|time zone|datestyle|intervalstyle|application_name|work_mem|jit"
+    r"|client_min_messages|extra_float_digits|enable_(seq|index|indexonly|bitmap)scan|random_page_cost"
+    r"|enable_(nestloop|hashjoin|mergejoin|hashagg|sort)|max_parallel_workers_per_gather"
+    r"|max_execution_time|group_concat_max_len)(( to| =)? \S+( , \S+)*)?"
+    rf"|set (session )?transaction{_MODES}|set names utf8(mb4)?|set nocount (on|off)"
+    r"|set (default_)?transaction_read_only (to|=) (on|true)"
 )
 # Without a value these report a setting. Others, such as optimize, act.
 _SETTING_PRAGMAS = words("""
@@ -51,21 +53,14 @@ def transaction(reading: Reading, tokens: Tokens) -> None:
 def setting(reading: Reading, tokens: Tokens) -> None:
     # Ahead of pg_catalog, a schema could put its own functions in place of the built-in ones.
     is_plain = not any(token.kind == "group" or "pg_catalog" in token.text.lower() for token in tokens)
-    if (
-        is_plain
-        and _HARMLESS_SETTING.fullmatch(keys(tokens))
-        and at(tokens, len(tokens) - 2).key != "nocount"
-    ):
-        look_through(reading, tokens, Counter(), is_query=True)
-    elif keys(tokens) not in ("set nocount on", "set nocount off"):
-        if at(tokens, 1).key == "password":
-            reading.add("write", "Changes {}", "a password", lasting=True)
-        elif at(tokens, 1).key == "statement":  # MariaDB's SET STATEMENT … FOR runs another
-            reading.unknown(tokens)
-        else:
-            says = "Changes a setting: {}" if tokens[0].key == "set" else "Resets {}"
-            reading.add("write", says, reading.quote(tokens[1:]), lasting=tokens[0].key == "reset")
-            look_through(reading, tokens, Counter(), is_query=True)
+    if at(tokens, 1).key == "password":
+        reading.add("write", "Changes {}", "a password", lasting=True)
+    elif at(tokens, 1).key == "statement":  # MariaDB's SET STATEMENT … FOR runs another
+        reading.unknown(tokens)
+    elif not (is_plain and _HARMLESS_SETTING.fullmatch(keys(tokens))):
+        says = "Changes a setting: {}" if tokens[0].key == "set" else "Resets {}"
+        reading.add("write", says, reading.quote(tokens[1:]), lasting=tokens[0].key == "reset")
+    look_through(reading, tokens, Counter(), is_query=True)
 
 
 def use(reading: Reading, tokens: Tokens) -> None:
@@ -74,18 +69,6 @@ def use(reading: Reading, tokens: Tokens) -> None:
         reading.unknown(tokens)
     else:
         reading.add("read", "Switches to {}", name)
-
-
-def show(reading: Reading, tokens: Tokens) -> None:
-    what = reading.quote(tokens[1:])
-    reading.add("read", "Shows {}", what)
-    if keys(tokens[1:3]).startswith(("grants", "create user", "create server")) or SECRET_SETTING.search(
-        what
-    ):
-        reading.secrets.append(f"SHOW {what} may reveal passwords.")
-    look_through(
-        reading, tokens[2:] if at(tokens, 1).key == "create" else tokens[1:], Counter(), is_query=True
-    )
 
 
 def pragma(reading: Reading, tokens: Tokens) -> None:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from effects.sql import definitions, rows, sessions
-from effects.sql.expressions import check_secret, look_through, read_table, use_file
+from effects.sql.expressions import check_secret, look_through, may_name_a_file, read_table, use_file
+from effects.sql.functions import SECRET_SETTING
 from effects.sql.lexing import LEXICONS
 from effects.sql.reading import Reading
 from effects.sql.syntax import (
@@ -66,7 +67,7 @@ def follow(reading: Reading, statement: Statement) -> None:
     _statement(reading, tokens)
     for level in levels_of(tokens):
         for token in level:
-            if token.kind in ("word", "name"):
+            if token.kind in ("word", "name", "string"):
                 check_secret(reading, token.text)
     if statement.flaw:
         reading.unknown(tokens, "syntax" if statement.flaw == "broken" else "")
@@ -95,7 +96,8 @@ def _statement(reading: Reading, tokens: Tokens) -> None:
     elif first.key in _OTHER_WRITES:
         reading.add("write", _OTHER_WRITES[first.key], reading.quote(tokens[1:]))
     else:
-        reading.unknown(tokens, "syntax" if first.kind == "symbol" else "")
+        # These start what another kind of database takes for a comment.
+        reading.unknown(tokens, "syntax" if first.key in ("-", "#", "/") else "")
     reading.depth -= 1
 
 
@@ -135,14 +137,14 @@ def _query(reading: Reading, tokens: Tokens, *, is_filling: bool = False) -> Non
     if place:
         _statement(reading, tokens[place:])
     rest = _without_changes(reading, tokens[:place])
-    is_changing = len(reading.acts) > since
     look_through(reading, rest, query.aliases if query else Counter(), is_query=not is_filling)
+    is_changing = any(act.verb not in ("read", "run") for act in reading.acts[since:])
     changed = {act.target for act in reading.acts[since:]}
     for table in query.tables if query else ():
         if table not in changed:
             read_table(reading, table)
     if query is None and not (is_changing or is_filling):
-        reading.unknown(tokens, "syntax")
+        reading.unknown(tokens, "" if may_name_a_file(tokens) else "syntax")
     elif len(reading.acts) == since:
         reading.add("read", "Looks up {}", reading.quote(tokens[1:] if tokens[0].key == "select" else tokens))
 
@@ -245,12 +247,18 @@ def _summarize(reading: Reading, tokens: Tokens) -> None:
 
 
 def _show(reading: Reading, tokens: Tokens) -> None:
+    what = reading.quote(tokens[1:])
+    if keys(tokens[1:3]).startswith(("grants", "create user", "create server")) or SECRET_SETTING.search(
+        what
+    ):
+        reading.secrets.append(f"SHOW {what} may reveal passwords.")
     if at(tokens, 1).key in _QUERIES - {"table"} or re.fullmatch(
         r"show (table )?_|show \S+ \. \S+", keys(tokens)
     ):
         _explain(reading, tokens)  # to DuckDB, it means DESCRIBE
     else:
-        sessions.show(reading, tokens)
+        reading.add("read", "Shows {}", what)
+        look_through(reading, skip(tokens[1:], ("create",)), Counter(), is_query=True)
 
 
 _HANDLERS: dict[str, Callable[[Reading, Tokens], None]] = {

@@ -86,9 +86,8 @@ def _with_bodies(statements: list[Statement]) -> list[Statement]:
         if waiting or (tokens[0].key == "create" and find(tokens[:12], ROUTINES) is not None):
             for n, token in enumerate(tokens):
                 following = at(tokens, n + 1).key
-                if token.key == "begin" and following in _OPENS_BODY:
-                    depth += 1
-                elif depth and token.key == "case" and at(tokens, n - 1).key != "end":
+                opens_case = depth and token.key == "case" and at(tokens, n - 1).key != "end"
+                if opens_case or (token.key == "begin" and following in _OPENS_BODY):
                     depth += 1
                 elif depth and token.key == "end" and following not in _NOT_A_BLOCK:
                     depth -= 1
