@@ -36,7 +36,8 @@ def sort_arguments(call: Invocation) -> None:
                     unsure = unsure or (value.many and not value.glob)
                 unsure = unsure or not is_declared
                 continue
-        if program.subcommands and not call.operands and word.exact and (subcommand := program.find(text)):
+        may_be_subcommand = word.exact and not call.operands and call.before_dashes is None
+        if may_be_subcommand and program.subcommands and (subcommand := program.find(text)):
             if unsure:
                 call.unexplained.append(word)
             call.program = subcommand
@@ -49,8 +50,9 @@ def _check_surprises(call: Invocation, word: Word) -> None:
     if word.exact or call.program.only_reads:
         return
     if word.may_be_option:
-        call.unexplained.append(word)
-    elif word.glob and word.fixed == 0 and not word.picked and call.program.is_sensitive:
+        if not call.program.only_writes:
+            call.unexplained.append(word)
+    elif word.may_start_with_dash and call.program.is_sensitive:
         call.findings.doubt(
             f"{call.names[0]} would take a file in {word.text} whose name starts with - for an option."
         )

@@ -76,7 +76,7 @@ def touch(walker: "Walker", scope: Scope, how: str, word: Word, kind: Touch | No
     if _SOCKET.match(path):
         findings.add("send", "Opens a network connection to {}", path[9:].replace("/", ":"), known=known)
         return
-    if how in _WRITES and paths.is_disk(path):
+    if kind.verb == "write" and paths.is_disk(path) and (how in _WRITES or kind.lasting):
         kind = TOUCHES["wipe"]
     before, _, after = kind.says.partition("{}")
     if word.glob and known:

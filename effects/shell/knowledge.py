@@ -26,8 +26,8 @@ _FIELDS |= {"handler", "about", "where", "like"}
 _VARIANT_FIELDS = {"does", "also", "operands", "default", "prints", "secret", "warn"}
 _DOES = re.compile(r"(\w+)(!?): ([^\[]*)\[(.+)\](.*)")
 _STYLES = ("getopt", "posix", "words", "raw")
-# Roles with which an argument, whatever it is, can only lead to a read.
-_HARMLESS_ROLES = {"text", "list", "inspect", "read", "search", "source"}
+_READING_ROLES = {"text", "list", "inspect", "read", "search", "source"}
+_WRITING_ROLES = {"path", "create", "write", "output", "append", "edit"}
 
 
 class Option(NamedTuple):
@@ -143,15 +143,24 @@ class Program:
     @cached_property
     def only_reads(self) -> bool:
         """Whether it reads and no more, whatever its arguments are."""
+        takes_anything = "*" in self.options and any(
+            role.endswith("...") for role in self.base.operands or ()
+        )
+        return takes_anything and self._stays_within(_READING_ROLES, {"read"})
+
+    @cached_property
+    def only_writes(self) -> bool:
+        """Whether it is a write that none of its options makes worse."""
+        is_plain_write = not self.is_sensitive and "handler" not in self.fields
+        return is_plain_write and self._stays_within(_READING_ROLES | _WRITING_ROLES, {"read", "write"})
+
+    def _stays_within(self, allowed_roles: set[str], verbs: set[str]) -> bool:
         behaviours = [self.base, *self.variants]
         roles = {option.role or "text" for option in self.options.values()}
         roles |= {role.removesuffix("...") for each in behaviours for role in each.operands or ()}
+        sentences = [does for each in behaviours for does in (*each.does, *each.also)]
         return (
-            "*" in self.options
-            and not self.subcommands
-            and any(role.endswith("...") for role in self.base.operands or ())
-            and roles <= _HARMLESS_ROLES
-            and all(does.verb == "read" for each in behaviours for does in (*each.does, *each.also))
+            not self.subcommands and roles <= allowed_roles and all(does.verb in verbs for does in sentences)
         )
 
     @cached_property
@@ -169,7 +178,8 @@ class Program:
         """Options that, given alone, only print help or a version."""
         runs_code = any(does.verb == "run" for does in self.base.does) or self.style in ("raw", "posix")
         is_guess = "*" in self.name  # a pattern also matches subcommands that we have never heard of
-        return set(self.fields.get("about", "" if runs_code or is_guess else "--help --version").split())
+        usual = "--help" if " " in self.name else "--help --version"  # a subcommand may ignore --version
+        return set(self.fields.get("about", "" if runs_code or is_guess else usual).split())
 
 
 def _options(text: str) -> dict[str, Option]:

@@ -40,6 +40,7 @@ _BASH = Language(tree_sitter_bash.language())
 _parsers = threading.local()
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _FOR_WITHOUT_LIST = re.compile(r"\b(for \w{1,30}) do\b")  # the grammar wants a semicolon here
+_DASH_BEFORE_HEREDOC = re.compile(r"(?<= )-(?= {1,9}<<)")  # the grammar drops it
 _GAP = re.compile(r"(?:[ \t\n]|\\\n)*+")
 _LINE_END = re.compile(r"(?<!\\)\n")
 _DELIMITER = re.compile(r"""\\?([\w.+-]+)|'([\w .+-]+)'|"([\w .+-]+)\"""")
@@ -70,6 +71,8 @@ def parse(text: str, *, bash: bool = True, depth: int = 0) -> Block:
         _parsers.parser = Parser(_BASH)
     # One byte for each character, so that the tree's offsets are the text's.
     plain = text if text.isascii() else _NOT_ASCII.sub(",", text)
+    if "<<" in plain:
+        plain = _DASH_BEFORE_HEREDOC.sub(",", plain)
     if " do" in plain:
         plain = _FOR_WITHOUT_LIST.sub(r"\1;do", plain)
     root = _parsers.parser.parse(plain.encode()).root_node

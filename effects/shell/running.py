@@ -10,7 +10,7 @@ from effects.shell.invocation import HANDLERS, ROLES, Invocation
 from effects.shell.knowledge import Alternative, Behaviour, find_program
 from effects.shell.scope import Scope
 from effects.shell.sentences import fill, say
-from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Stream, Word, joined, picked_from, spaced, unknown
+from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Stream, Word, picked_from, spaced, unknown
 
 if TYPE_CHECKING:
     from effects.shell.walker import Walker
@@ -176,6 +176,7 @@ def _printed(call: Invocation, prints: str) -> Stream:
         and 0 < len(call.paths) <= MOST_LINES
         and all(word.is_placed for _, word in call.paths)
     ):
-        below = [joined([word, Word("/**")]) if role == "search" else word for role, word in call.paths]
-        return tuple(picked_from(word.text) for word in below)
+        below = [word.text + "/**" * (role == "search") for role, word in call.paths]
+        is_named = any(word.text.startswith(".") for word in call.words)  # if not, names may come without ./
+        return tuple(picked_from(text if is_named else text.removeprefix("./")) for text in below)
     return (unknown("its input", Certainty.NAME),) if prints == "names" or call.paths else UNKNOWN_OUTPUT

@@ -197,6 +197,7 @@ class Walker:
             if rest and isinstance(rest[0], str) and rest[0] in _DECLARING
             else expand_all(self, scope, rest)
         )
+        since = len(self.findings.found)
         stdin, keeps_output = self._redirects(command.redirects, scope, stdin)
         # Before a command, an assignment is for that command only.
         assigned_in = scope.subshell() if words and assignments else scope
@@ -209,6 +210,8 @@ class Walker:
                     assigned_in, name, unknown(f"${name}") if appends else value, exported=bool(words)
                 )
         output = self.run(words, scope, stdin) if words else UNKNOWN_OUTPUT if command.redirects else ()
+        if not keeps_output and any(line.downloaded for line in output):
+            self.downloads.update(each.target for each in self.findings.found[since:] if each.verb == "write")
         return output if keeps_output else UNKNOWN_OUTPUT
 
     def _declared(self, raw_words: list[RawWord], scope: Scope) -> list[Word]:

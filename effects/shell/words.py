@@ -51,6 +51,11 @@ class Word:
         return self.splits or (self.certainty == Certainty.ANYTHING and self.fixed == 0)
 
     @property
+    def may_start_with_dash(self) -> bool:
+        """A glob such as *.txt also matches a file named -o.txt, unless a folder comes before it."""
+        return self.glob and self.fixed == 0 and (not self.picked or self.text.startswith(("*", "?", "[")))
+
+    @property
     def is_tame(self) -> bool:
         """Whether no word that it may turn into is an option."""
         is_open_glob = self.glob and self.fixed == 0 and not self.picked

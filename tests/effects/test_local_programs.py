@@ -161,7 +161,7 @@ COMMANDS = {
         git log --outp=out
         git grep -Osh x
         git ls-remote --upload-pack=sh origin
-        git stash -- list
+        git stash -q list
         git log $A
     """,
     "external_message": """

@@ -76,12 +76,7 @@ def find(call: Invocation) -> None:
 def _check(call: Invocation, word: Word, *, is_value: bool = False) -> None:
     if word.splits or (word.may_be_option and not is_value) or (is_value and word.many and not word.glob):
         call.unexplained.append(word)
-    elif (
-        word.glob
-        and word.fixed == 0
-        and not word.picked
-        and not (is_value and re.search(r"\.\w+$", word.text))
-    ):
+    elif word.may_start_with_dash and not (is_value and re.search(r"\.\w+$", word.text)):
         call.findings.doubt(f"find would take a file in {word.text} whose name starts with - for an option.")
 
 

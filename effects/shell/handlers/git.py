@@ -140,7 +140,7 @@ def content(call: Invocation) -> None:
     for word in call.values("-L"):
         if ":" in word.text:
             _check_content(call, word)
-    if call.names[1] == "stash":  # after an option or --, "list" and "show" are files to set aside
+    if call.names[1] == "stash":  # after an option, "list" and "show" are files to set aside
         place = next(n for n, word in enumerate(call.words) if word.text == "stash")
         if call.words[place + 1].text != call.names[2]:
             call.unexplained.append(call.words[place + 1])
@@ -164,10 +164,10 @@ def names(call: Invocation) -> None:
         return
     wanted = [_as_path(word).text for word in operands if not _EXCLUDED.match(word.text)]
     if command == "ls-files" and wanted and all(word.is_placed for word in operands):
-        call.output = tuple(picked_from(f"./**/{text}" if "*" in text else f"{text}/**") for text in wanted)
+        call.output = tuple(picked_from(f"**/{text}" if "*" in text else f"{text}/**") for text in wanted)
     else:
         secrets = [f"./**/{text}" for text in wanted if call.findings.is_secret(text, glob=True)]
-        call.output = tuple(picked_from(text) for text in ("./**", *secrets))
+        call.output = tuple(picked_from(text) for text in ("**", *secrets))
 
 
 @handler("git_checkout")
