@@ -21,6 +21,7 @@ from accounts.models import (
     OneTimeLink,
     Role,
     SlackIdentity,
+    Team,
     Token,
     User,
     Workspace,
@@ -147,15 +148,57 @@ def revoke_token(actor: Actor, token_id: int) -> None:
 
 
 @transaction.atomic
-def set_max_pending(actor: Actor, name: str, max_pending: int) -> None:
-    if not 1 <= max_pending <= MAX_PENDING_LIMIT:
-        raise Invalid("max_pending", f"Give a number from 1 to {MAX_PENDING_LIMIT:,}.")
-    agent = Agent.objects.filter(workspace=actor.workspace_id, name__iexact=_clean_name(name)).first()
+def change_agent(
+    actor: Actor,
+    name: str,
+    *,
+    max_pending: int | None = None,
+    owner: str | None = None,
+    team: str | None = None,
+) -> Agent:
+    """None leaves a setting as it is, and an empty owner or team removes it."""
+    agents = Agent.objects.select_for_update(no_key=True).filter(workspace=actor.workspace_id)
+    agent = agents.filter(name__iexact=_clean_name(name)).first()
     if agent is None:
         raise NotFound(f"This workspace has no agent named {name!r}.")
-    agent.max_pending = max_pending
-    agent.save(update_fields=["max_pending"])
-    record(actor, Entry("agent.changed", {"agent": agent.pk, "max_pending": max_pending}))
+    if max_pending is not None:
+        if not 1 <= max_pending <= MAX_PENDING_LIMIT:
+            raise Invalid("max_pending", f"Give a number from 1 to {MAX_PENDING_LIMIT:,}.")
+        agent.max_pending = max_pending
+    if owner is not None:
+        agent.owner = find_user(actor, owner) if owner.strip() else None
+    if team is not None:
+        agent.team = _find_team(actor, team) if team.strip() else None
+    agent.save()
+    data = {
+        "agent": agent.pk,
+        "max_pending": agent.max_pending,
+        "owner": agent.owner_id,
+        "team": agent.team_id,
+    }
+    record(actor, Entry("agent.changed", data))
+    return agent
+
+
+def _find_team(actor: Actor, name: str) -> Team:
+    found = Team.objects.filter(workspace=actor.workspace_id, name__iexact=_clean_name(name)).first()
+    if found is None:
+        raise NotFound(f"This workspace has no team named {name!r}. Add it with `signoff team set`.")
+    return found
+
+
+@transaction.atomic
+def change_team(actor: Actor, name: str, add: Iterable[str] = (), remove: Iterable[str] = ()) -> Team:
+    """Creates the team if it is new."""
+    name = _clean_name(name)
+    team, _ = Team.objects.get_or_create(
+        workspace_id=actor.workspace_id, name__iexact=name, defaults={"name": name}
+    )
+    team.members.add(*(find_user(actor, email) for email in add))
+    team.members.remove(*(find_user(actor, email) for email in remove))
+    members = sorted(team.members.values_list("pk", flat=True))
+    record(actor, Entry("team.changed", {"team": team.pk, "name": team.name, "members": members}))
+    return team
 
 
 def has_admin() -> bool:

@@ -50,10 +50,23 @@ class Membership(models.Model):
         ]
 
 
+class Team(models.Model):
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="teams")
+    name = models.TextField()
+    members = models.ManyToManyField(User, related_name="teams")
+
+    class Meta:
+        constraints = [models.UniqueConstraint("workspace", Lower("name"), name="team_name_is_unique")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Agent(models.Model):
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="agents")
     name = models.TextField()
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="agents")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="agents")
     max_pending = models.PositiveIntegerField(default=50_000)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -12,6 +12,7 @@ COMMANDS = {
     "user": "signoff.commands.accounts",
     "token": "signoff.commands.accounts",
     "agent": "signoff.commands.accounts",
+    "team": "signoff.commands.accounts",
     "workspace": "signoff.commands.accounts",
 }
 

@@ -139,20 +139,44 @@ def revoke_token(number: int, workspace: str | None) -> None:
 
 @click.group()
 def agent() -> None:
-    """Change an agent's limits."""
+    """Change an agent's owner, team and limits."""
 
 
 @agent.command("set")
 @click.argument("name")
-@click.option("--max-pending", type=int, required=True, help="How many of its calls may wait at once.")
+@click.option("--max-pending", type=int, help="How many of its calls may wait at once.")
+@click.option("--owner", metavar="EMAIL", help="Its calls show under Mine for this person. '' for nobody.")
+@click.option("--team", metavar="NAME", help="Its calls show under My teams for this team. '' for none.")
 @in_workspace
-def set_agent(name: str, max_pending: int, workspace: str | None) -> None:
-    """Change the limits of the agent NAME."""
+def set_agent(
+    name: str, max_pending: int | None, owner: str | None, team: str | None, workspace: str | None
+) -> None:
+    """Change the agent NAME."""
     with operating(workspace) as actor:
         from accounts import actions
 
-        actions.set_max_pending(actor, name, max_pending)
-        click.echo(f"Its limit of pending calls is now {max_pending:,}.")
+        changed = actions.change_agent(actor, name, max_pending=max_pending, owner=owner, team=team)
+        held = f"owner {changed.owner or 'nobody'}, team {changed.team or 'none'}"
+        click.echo(f"{changed.name}: {held}, at most {changed.max_pending:,} pending calls")
+
+
+@click.group()
+def team() -> None:
+    """Group people into teams."""
+
+
+@team.command("set")
+@click.argument("name")
+@click.option("--add", metavar="EMAIL", multiple=True, help="A new member. Repeatable.")
+@click.option("--remove", metavar="EMAIL", multiple=True, help="A member who leaves. Repeatable.")
+@in_workspace
+def set_team(name: str, add: tuple[str, ...], remove: tuple[str, ...], workspace: str | None) -> None:
+    """Change the members of the team NAME, which is created if it is new."""
+    with operating(workspace) as actor:
+        from accounts import actions
+
+        changed = actions.change_team(actor, name, add, remove)
+        click.echo(f"{changed.name}: {', '.join(sorted(map(str, changed.members.all()))) or 'no members'}")
 
 
 @click.group()

@@ -96,7 +96,7 @@ def test_a_probe_stores_nothing_that_would_wait(agent):
 
 def test_the_cap_on_pending_calls_holds_in_a_race(team, reviewer):
     agent = team.agent("capped")
-    actions.set_max_pending(team.operator, "capped", 5)
+    actions.change_agent(team.operator, "capped", max_pending=5)
 
     def submit(n):
         return agent.post("calls", run=str(n), call_id="1", tool="Deploy", input={})
