@@ -22,7 +22,6 @@ from common.errors import Refusal, validated
 from common.executors import AsyncExecutor
 from common.hub import Hub
 
-MAX_BODY_BYTES = 4 * 1024 * 1024
 HEALTH_PATH = "/healthz"
 HEALTH_SECONDS = 2
 
@@ -70,7 +69,7 @@ class Api:
                 sent = dict(scope["headers"])
                 authenticate = partial(self._tokens.holder, sent.get(b"authorization", b"").decode("latin-1"))
                 actor = await authenticate()
-                body = await _read_body(receive, int(sent.get(b"content-length", 0)))
+                body = await _read_body(receive, int(sent.get(b"content-length", 0)), endpoint.largest_mib)
                 data = _query(scope) if scope["method"] == "GET" else exactjson.parse(body or b"{}")
                 exchange = Exchange(actor, row_id, self._db, receive, authenticate)
                 reply = await endpoint.handler(exchange, validated(endpoint.request, data, tag=endpoint.tag))
@@ -104,17 +103,18 @@ def _as_refusal(error: Exception) -> Refusal:
     return Refusal(500, "internal", "Signoff failed. The server's log has the cause.")
 
 
-async def _read_body(receive: Receive, declared_length: int) -> bytes:
-    chunks, length, more = [], 0, declared_length <= MAX_BODY_BYTES
-    while more and length <= MAX_BODY_BYTES:
+async def _read_body(receive: Receive, declared_length: int, largest_mib: int) -> bytes:
+    largest = largest_mib * 1024 * 1024
+    chunks, length, more = [], 0, declared_length <= largest
+    while more and length <= largest:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise HungUp
         chunks.append(message.get("body", b""))
         length += len(chunks[-1])
         more = message.get("more_body", False)
-    if max(length, declared_length) > MAX_BODY_BYTES:
-        raise Refusal(413, "too_large", "The request is larger than the limit of 4 MiB.")
+    if max(length, declared_length) > largest:
+        raise Refusal(413, "too_large", f"The request is larger than the limit of {largest_mib} MiB.")
     return b"".join(chunks)
 
 

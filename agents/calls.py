@@ -6,11 +6,11 @@ from uuid import UUID
 from django.utils import timezone
 from pydantic import BeforeValidator, Field
 
-from agents.replies import CallPage, CallReply, Identity, call_reply
+from agents.replies import CallPage, CallReply, Identity, Revealed, call_reply
 from agents.routing import Exchange, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
-from approvals.actions import deciding, executing, submitting
+from approvals.actions import deciding, executing, revealing, submitting
 from approvals.models import Call, Status
 from approvals.requests import (
     Claim,
@@ -19,6 +19,7 @@ from approvals.requests import (
     Name,
     Outcome,
     Request,
+    Reveal,
     Settlement,
     Submission,
     Wait,
@@ -105,6 +106,13 @@ async def decide_call(exchange: Exchange, request: Decision) -> CallReply:
     )
 
 
+@endpoint("POST", "calls/{id}/reveal")
+async def reveal_secret(exchange: Exchange, request: Reveal) -> Revealed:
+    """See the value behind one placeholder (reviewer). This is recorded in the audit log."""
+    value = await exchange.db.run(revealing.reveal(exchange.actor, exchange.id, request.placeholder))
+    return {"placeholder": request.placeholder, "value": value}
+
+
 @endpoint("POST", "calls/{id}/claim")
 async def claim_call(exchange: Exchange, request: Claim) -> CallReply:
     """Take the one right to run an approved call (agent). Run the `input` of the reply."""
@@ -120,7 +128,7 @@ async def keep_claim(exchange: Exchange, request: Nothing) -> CallReply:
     )
 
 
-@endpoint("POST", "calls/{id}/outcome")
+@endpoint("POST", "calls/{id}/outcome", largest_mib=16)
 async def report_outcome(exchange: Exchange, request: Outcome) -> CallReply:
     """Say how a claimed call ended (agent). A late outcome settles an unknown call."""
     return call_reply(

@@ -10,8 +10,10 @@ from django.conf import settings
 from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
+from approvals.actions.submitting import NeedsApproval
 from approvals.messages import for_model
 from approvals.models import Call, Cause, Run, RunStatus, Status
+from approvals.showing import for_actor
 from approvals.transitions import CallConflict
 from audit.actors import Actor
 from common.errors import FieldError, Refusal
@@ -53,6 +55,8 @@ class CallReply(TypedDict):
     parameters: Object
     effects: Array
     warnings: Array
+    diff: Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
+    reported: Array
     edited: bool
     decision: ObjectOrNull
     message: str | None
@@ -102,6 +106,11 @@ class Identity(TypedDict):
     roles: list[str]
 
 
+class Revealed(TypedDict):
+    placeholder: str
+    value: Any
+
+
 class Problem(TypedDict):
     type: str
     title: str
@@ -110,6 +119,7 @@ class Problem(TypedDict):
     code: str
     errors: NotRequired[list[FieldError]]
     call: NotRequired[CallReply]
+    inspect: NotRequired[dict[str, list[str]]]
 
 
 def _raw(text: str | None) -> Raw | None:
@@ -117,6 +127,7 @@ def _raw(text: str | None) -> Raw | None:
 
 
 def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
+    call = for_actor(actor, call)
     shown = _fields_of(call.analysis_json)
     return {
         "id": call.id,
@@ -141,6 +152,8 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "parameters": shown["parameters"],
         "effects": shown["effects"],
         "warnings": shown["warnings"],
+        "diff": shown["diff"],
+        "reported": shown["reported"],
         "edited": call.edited,
         "decision": _raw(call.decision_json),
         "message": for_model(call, claimed=claimed),
@@ -155,6 +168,7 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
 
 
 def run_reply(actor: Actor, run: Run) -> RunReply:
+    run = for_actor(actor, run)
     return {
         "id": run.id,
         "run": run.key,
@@ -188,4 +202,6 @@ def problem(actor: Actor | None, refusal: Refusal) -> Problem:
         document["errors"] = list(refusal.errors)
     if actor and isinstance(refusal, CallConflict):
         document["call"] = call_reply(actor, refusal.call)
+    if isinstance(refusal, NeedsApproval):
+        document["inspect"] = refusal.inspect
     return document

@@ -12,6 +12,7 @@ from common.errors import NotFound, Refusal
 from common.executors import AsyncExecutor
 
 PREFIX = "/api/v1/"
+LARGEST_REQUEST_MIB = 4
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 
@@ -36,17 +37,20 @@ class Endpoint:
     reply: Any
     tag: str
     creates: bool
+    largest_mib: int
 
 
 ENDPOINTS: dict[str, dict[str, Endpoint]] = {}
 
 
-def endpoint(method: str, path: str, *, tag: str = "", creates: bool = False) -> Callable[[Handler], Handler]:
+def endpoint(
+    method: str, path: str, *, tag: str = "", creates: bool = False, largest_mib: int = LARGEST_REQUEST_MIB
+) -> Callable[[Handler], Handler]:
     """Registers `async def handler(exchange, request) -> reply`. `tag` tells a union's members apart."""
 
     def register(handler: Handler) -> Handler:
         hints = get_type_hints(handler, include_extras=True)
-        found = Endpoint(handler, TypeAdapter(hints["request"]), hints["return"], tag, creates)
+        found = Endpoint(handler, TypeAdapter(hints["request"]), hints["return"], tag, creates, largest_mib)
         ENDPOINTS.setdefault(path, {})[method] = found
         return handler
 

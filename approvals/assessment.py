@@ -1,12 +1,22 @@
-"""Everything that follows from a call's content, worked out the same way on submit and on edit."""
+"""Everything that follows from a call's content, worked out the same way on submit and on edit.
+
+Pure, so that it can run in another process. It takes JSON as text, which is cheap to send there.
+"""
 
 import hashlib
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import effects
-from audit.log import Entry
 from common import exactjson
+from effects.findings import Findings
 from policy.verdicts import judge
+
+MOST_TO_INSPECT = 20
+UNREAD = "Signoff could not work out what this call does: it is too large or too intricate. Read it yourself."
+# These are for the agent's machine, and are not masked.
+_STORED = [field.name for field in fields(effects.Analysis) if field.name not in ("scripts", "deletes")]
 
 
 class Content(NamedTuple):
@@ -23,35 +33,64 @@ class Content(NamedTuple):
         return hashlib.sha256(salt.encode() + exactjson.canonical(tuple(self))).hexdigest()
 
 
-class Assessment(NamedTuple):
-    """Named like the columns of `Call` that it fills."""
+class Subject(NamedTuple):
+    """What an analysis looks at."""
 
-    digest: str
+    tool: str
     input_json: str
+    cwd: str | None = None
+    schema_json: str | None = None
+    observed_json: str | None = None
+    annotations_json: str | None = None
+
+
+class Assessment(NamedTuple):
     risk: str
     summary: str
     analysis_json: str
     verdict: str
     why: str
+    # Where the agent's machine should look before it queues the call.
+    inspect: dict[str, list[str]]
 
-    def entry(self, kind: str, data: dict[str, Any], content: dict[str, Any]) -> Entry:
-        """An event that keeps the call as it was shown."""
-        return Entry(
-            kind,
-            data | {"digest": self.digest, "risk": self.risk, "verdict": self.verdict, "why": self.why},
-            content | {"input": exactjson.Raw(self.input_json), "shown": exactjson.Raw(self.analysis_json)},
-        )
+    def columns(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "inspect"}
 
 
-def assess(content: Content, schema: dict[str, Any] | None, salt: str) -> Assessment:
-    analysis = effects.analyse(content.tool, content.input, content.cwd, schema)
+def assess(subject: Subject, private_folders: Sequence[str] = ()) -> Assessment:
+    analysis = effects.analyse(
+        subject.tool,
+        exactjson.loads(subject.input_json),
+        subject.cwd,
+        exactjson.loads(subject.schema_json or "null"),
+        observed=exactjson.loads(subject.observed_json or "null"),
+        annotations=exactjson.loads(subject.annotations_json or "null"),
+        private_folders=private_folders,
+    )
+    return _judged(analysis)
+
+
+def unread(tool: str, masked_input_json: str) -> Assessment:
+    """For a call whose analysis ran out of time or failed."""
+    findings = Findings(None)
+    findings.unknown("Calls {} with input that could not be analysed", tool)
+    findings.secret(UNREAD)  # it may touch secrets, for all we know
+    parameters: Any = exactjson.Raw(masked_input_json)
+    return _judged(findings.analysis(parameters))
+
+
+def warm_up() -> None:
+    """Loads the tables of programs and the SQL parser, which the first call would otherwise wait for."""
+    effects.analyse("Bash", {"command": "git status && psql -c 'SELECT a FROM b'"}, "/")
+
+
+def _judged(analysis: effects.Analysis) -> Assessment:
     verdict = judge(analysis)
     return Assessment(
-        content.digest(salt),
-        exactjson.dumps(content.input),
         analysis.risk,
         analysis.summary,
-        exactjson.dumps(analysis),
+        exactjson.dumps({name: getattr(analysis, name) for name in _STORED}),
         verdict.then,
         verdict.why,
+        {"scripts": analysis.scripts[:MOST_TO_INSPECT], "deletes": analysis.deletes[:MOST_TO_INSPECT]},
     )

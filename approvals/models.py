@@ -86,6 +86,11 @@ class Run(models.Model):
     output_tokens = models.BigIntegerField(db_default=0)
     cost_usd = models.DecimalField(max_digits=20, decimal_places=6, db_default=0)
 
+    # What people get instead, where the column holds a secret. See `showing`.
+    masked_goal = models.TextField(null=True)
+    masked_result = models.TextField(null=True)
+    masked_stop_note = models.TextField(null=True)
+
     workspace_id: int
     agent_id: int
 
@@ -153,6 +158,21 @@ class Call(models.Model):
     evidence_json = models.TextField(null=True)
     decision_json = models.TextField(null=True)
     output_json = models.TextField(null=True)
+    # Only for analysing an edit. People see what the analysis made of them.
+    observed_json = models.TextField(null=True)
+    annotations_json = models.TextField(null=True)
+
+    # What people get instead, where the column holds a secret. See `showing`.
+    masked_input_json = models.TextField(null=True)
+    masked_original_input_json = models.TextField(null=True)
+    masked_cwd = models.TextField(null=True)
+    masked_goal = models.TextField(null=True)
+    masked_reason = models.TextField(null=True)
+    masked_preconditions_json = models.TextField(null=True)
+    masked_evidence_json = models.TextField(null=True)
+    masked_decision_json = models.TextField(null=True)
+    masked_note = models.TextField(null=True)
+    masked_output_json = models.TextField(null=True)
 
     workspace_id: int
     agent_id: int

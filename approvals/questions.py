@@ -32,9 +32,32 @@ def questions_in(input: dict[str, Any]) -> list[Question]:
     return questions
 
 
-def check_answers(input: dict[str, Any], answers: Mapping[str, object]) -> None:
-    asked = {each.question for each in questions_in(input)}
+def exact_answers(
+    exact: dict[str, Any], shown: dict[str, Any], answers: Mapping[str, str | list[str]]
+) -> dict[str, str | list[str]]:
+    """Answers to the questions as they were `shown`, in the agent's own words for questions and options."""
+    pairs = list(zip(questions_in(shown), questions_in(exact), strict=True))
+    asked = {seen.question for seen, _ in pairs}
     if missing := asked - answers.keys():
         raise Invalid("answers", f"No answer was given to {min(missing)[:200]!r}")
     if unasked := answers.keys() - asked:
         raise Invalid("answers", f"This was not asked: {min(unasked)[:200]!r}")
+    given: dict[str, str | list[str]] = {}
+    for seen, question in pairs:
+        labels = {
+            a.label: b.label
+            for a, b in zip(seen.options, question.options, strict=True)
+            if a.label != b.label
+        }
+        answer = answers[seen.question]
+        given[question.question] = (
+            _relabelled(answer, labels)
+            if isinstance(answer, str)
+            else [_relabelled(one, labels) for one in answer]
+        )
+    return given
+
+
+def _relabelled(answer: str, labels: dict[str, str]) -> str:
+    """Several picked options may come as one answer, with commas between them."""
+    return labels.get(answer) or ", ".join(labels.get(part, part) for part in answer.split(", "))

@@ -6,6 +6,8 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StringConstraints, TypeAdapter
 
+from approvals.placeholders import PLACEHOLDER
+from approvals.shortening import LONGEST_PROSE, shortened
 from common.errors import validated
 
 MAX_WAIT_SECONDS = 60
@@ -30,7 +32,8 @@ def _not_blank(text: str) -> str:
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=255), AfterValidator(_without_nul)]
 Path = Annotated[str, StringConstraints(max_length=4096), AfterValidator(_without_nul)]
-Prose = Annotated[str, AfterValidator(_tidy)]
+Text = Annotated[str, AfterValidator(_tidy)]
+Prose = Annotated[Text, AfterValidator(lambda text: shortened(text, LONGEST_PROSE))]
 Note = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(_tidy)]
 RequiredNote = Annotated[Note, AfterValidator(_not_blank)]
 Wait = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a change.")]
@@ -54,6 +57,8 @@ class Submission(Request):
     input_schema: JsonObject | None = Field(None, alias="schema")
     preconditions: JsonObject | None = None
     evidence: JsonObject | None = None
+    observed: JsonObject | None = Field(None, description="What the agent's machine saw of the files.")
+    annotations: JsonObject | None = Field(None, description="The tool's MCP annotations.")
     expires_in: float | None = Field(None, gt=0, le=MAX_EXPIRY_SECONDS, description="Seconds.")
     claim: StrictBool = Field(False, description="Claim it at once if policy allows it.")
     attempt: Name | None = None
@@ -117,6 +122,10 @@ class Settlement(Request):
     reason: RequiredNote
 
 
+class Reveal(Request):
+    placeholder: Annotated[str, StringConstraints(strip_whitespace=True, pattern=f"^{PLACEHOLDER.pattern}$")]
+
+
 class Explanation(Request):
     reason: Note | None = None
 
@@ -153,4 +162,4 @@ class Parking(Usage):
 
 class RunEnd(Usage):
     stop_reason: Name
-    result: Prose | None = None
+    result: Text | None = None

@@ -1,44 +1,36 @@
-"""Checking an edited input against its tool's JSON Schema."""
+"""Checking an edited input against its tool's JSON Schema. Pure, so that it can run in another process."""
 
 import json
 from decimal import Decimal
 from itertools import islice
-from typing import Any
 
 import jsonschema_rs
 
-import effects
-from approvals.models import Call
-from common import exactjson
-from common.errors import MOST_ERRORS, FieldError, Invalid
+from common.errors import MOST_ERRORS, FieldError
+from effects.masking import mask_text
 
 
-def schema_for(call: Call) -> Any:
-    return call.schema or effects.schema_of(call.tool)
-
-
-def check_input(call: Call, input: dict[str, Any]) -> None:
-    schema = schema_for(call)
-    if schema is None:
-        return
+def faults(schema_json: str, input_json: str) -> list[FieldError]:
+    schema, input = (json.loads(text, parse_float=Decimal) for text in (schema_json, input_json))
     try:
         # The schema is the agent's: it may not make us fetch a URL or a file, nor run a slow pattern.
         patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
-        validator = jsonschema_rs.validator_for(_plain(schema), offline=True, pattern_options=patterns)
-        failures = list(islice(validator.iter_errors(_plain(input)), MOST_ERRORS))
+        # A message must not quote the value, which may be a secret that was just put back.
+        validator = jsonschema_rs.validator_for(
+            schema, offline=True, pattern_options=patterns, mask="This value"
+        )
+        failures = list(islice(validator.iter_errors(input), MOST_ERRORS))
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise Invalid(
-            "input", f"The tool's schema is unusable, so an edit can't be checked: {cause}"
-        ) from None
-    errors = [
-        FieldError(field=".".join(map(str, ["input", *failure.instance_path])), cause=failure.message[:300])
+        cause = mask_text(str(error).partition("\n")[0])[:200]
+        return [
+            FieldError(
+                field="input", cause=f"The tool's schema is unusable, so an edit can't be checked: {cause}"
+            )
+        ]
+    return [
+        FieldError(
+            field=".".join(mask_text(str(part)) for part in ["input", *failure.instance_path]),
+            cause=mask_text(failure.message)[:300],
+        )
         for failure in failures
     ]
-    if errors:
-        raise Invalid(errors[0]["field"], errors[0]["cause"], *errors[1:])
-
-
-def _plain(value: Any) -> Any:
-    """The validator takes Decimal, but no subclass of it."""
-    return json.loads(exactjson.encode(value), parse_float=Decimal)

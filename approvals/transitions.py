@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from approvals import selectors, topics
+from approvals import selectors, showing, topics
 from approvals.messages import explain_state
 from approvals.models import WITH_DEADLINE, Call, Cause, Run, Status
 from approvals.selectors import Row
@@ -44,6 +44,7 @@ WHERE id = %(id)s AND version = %(version)s RETURNING {ids})"""
 
 def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fields: Any) -> Action[Row]:
     model: Any = type(row)
+    fields |= yield from showing.twins(fields, row)
     events, params = appending(actor, entries)
     sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
     if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):

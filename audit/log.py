@@ -13,10 +13,14 @@ from audit.actors import Actor
 from common import exactjson
 from common.executors import run
 from common.steps import Action, Query
+from effects.masking import mask_value
 
 
 class Entry(NamedTuple):
-    """An event to be written. Anything that may need erasing belongs in `content`, not in `data`."""
+    """An event to be written. Anything that may need erasing belongs in `content`, not in `data`.
+
+    Secrets in `content` are masked, except in `Raw` values: pass what is large that way, masked already.
+    """
 
     kind: str
     data: Mapping[str, Any] = {}
@@ -38,7 +42,7 @@ def appending(actor: Actor, entries: Sequence[Entry]) -> tuple[str, dict[str, An
         params[f"data{n}"] = exactjson.canonical(entry.data).decode()
         params[f"hash{n}"] = None
         if entry.content:
-            salt, body = secrets.token_bytes(16), exactjson.encode(entry.content)
+            salt, body = secrets.token_bytes(16), exactjson.encode(mask_value(dict(entry.content)))
             params[f"hash{n}"] = hashlib.sha256(salt + body).digest()
             params[f"salt{n}"], params[f"body{n}"] = salt, body.decode()
     return _ctes(tuple(bool(entry.content) for entry in entries)), params

@@ -10,8 +10,9 @@ from django.db import connection, transaction
 from psycopg import AsyncConnection, AsyncCursor
 from psycopg_pool import AsyncConnectionPool
 
+from common import offload
 from common.hub import NOTIFY, Hub, payloads
-from common.steps import Action, Atomic, Query
+from common.steps import Action, Atomic, Compute, Query
 
 T = TypeVar("T")
 
@@ -31,6 +32,10 @@ def run(action: Action[T]) -> T:
         elif isinstance(step, Atomic):
             with transaction.atomic():
                 answer = run(step.action)
+        elif isinstance(step, Compute):
+            if not connection.in_atomic_block:
+                connection.close()  # back to the pool
+            answer = offload.in_a_process(*step).result()
         else:
             transaction.on_commit(partial(announce, *step.topics), robust=True)
             answer = None
@@ -39,6 +44,24 @@ def run(action: Action[T]) -> T:
 def announce(*topics: str) -> None:
     with connection.cursor() as cursor:
         cursor.execute(NOTIFY, [payloads(topics, sender="-")])
+
+
+class _Borrowing:
+    """A pooled connection, taken only once it is needed."""
+
+    def __init__(self, pool: AsyncConnectionPool[AsyncConnection[Any]]) -> None:
+        self._pool = pool
+        self._cursor: AsyncCursor[Any] | None = None
+
+    async def cursor(self) -> AsyncCursor[Any]:
+        if self._cursor is None:
+            self._cursor = (await self._pool.getconn()).cursor(binary=True)
+        return self._cursor
+
+    async def give_back(self) -> None:
+        cursor, self._cursor = self._cursor, None
+        if cursor is not None:
+            await self._pool.putconn(cursor.connection)
 
 
 class AsyncExecutor:
@@ -63,14 +86,16 @@ class AsyncExecutor:
 
     async def run(self, action: Action[T]) -> T:
         topics: list[str] = []
-        pooled = await self.pool.getconn()
+        borrowing = _Borrowing(self.pool)
         try:
-            return await self._drive(action, pooled.cursor(binary=True), topics)
+            return await self._drive(action, borrowing, topics)
         finally:
             self.hub.publish(topics)
-            await self.pool.putconn(pooled)
+            await borrowing.give_back()
 
-    async def _drive(self, action: Action[T], cursor: AsyncCursor[Any], topics: list[str]) -> T:
+    async def _drive(
+        self, action: Action[T], borrowing: _Borrowing, topics: list[str], *, in_transaction: bool = False
+    ) -> T:
         answer: Any = None
         while True:
             try:
@@ -79,11 +104,16 @@ class AsyncExecutor:
                 result: T = done.value
                 return result
             if isinstance(step, Query):
+                cursor = await borrowing.cursor()
                 await cursor.execute(step.sql, step.params)
                 answer = await cursor.fetchall()
             elif isinstance(step, Atomic):
-                async with cursor.connection.transaction():
-                    answer = await self._drive(step.action, cursor, topics)
+                async with (await borrowing.cursor()).connection.transaction():
+                    answer = await self._drive(step.action, borrowing, topics, in_transaction=True)
+            elif isinstance(step, Compute):
+                if not in_transaction:
+                    await borrowing.give_back()
+                answer = await asyncio.wrap_future(offload.in_a_process(*step))
             else:
                 topics.extend(step.topics)
                 answer = None

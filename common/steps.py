@@ -7,6 +7,9 @@ from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 from django.db.models import Model
 
+from common import offload
+
+COMPUTE_SECONDS = 10
 P = ParamSpec("P")
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -31,7 +34,26 @@ class Announce(NamedTuple):
     topics: Sequence[str]
 
 
-Action: TypeAlias = Generator[Query | Atomic | Announce, Any, T]
+class Compute(NamedTuple):
+    """Call a pure function in another process, holding no connection meanwhile. See `compute`."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    seconds: float
+
+
+Action: TypeAlias = Generator[Query | Atomic | Announce | Compute, Any, T]
+
+
+def compute(
+    function: Callable[..., T], *args: Any, small: bool, seconds: float = COMPUTE_SECONDS
+) -> Action[T | None]:
+    """The function's result, or None if it failed or ran out of time. Small work is done on the spot.
+
+    The function's module must not need Django. Keep large work out of transactions, which would stay open.
+    """
+    result: T | None = offload.inline(function, args) if small else (yield Compute(function, args, seconds))
+    return result
 
 
 def atomic(action: Action[T]) -> Action[T]:

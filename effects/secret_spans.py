@@ -290,7 +290,7 @@ class _Search:
 
     @cached_property
     def _quoted(self) -> list[Span]:
-        """What a shell would surely take as quoted. A quote mark alone proves nothing: it may be a closing one."""
+        """What a shell would surely take as quoted. A quote mark alone may be a closing one."""
         found: list[Span] = []
         if not _READS_AGAIN.search(self.text):
             for match in _QUOTING.finditer(self.text):

@@ -11,6 +11,7 @@ from django.db.models import Case, When
 from django.utils import timezone
 
 from approvals.models import Call
+from approvals.showing import for_people
 from audit.actors import system
 from audit.log import Entry, record
 from common.executors import announce
@@ -22,8 +23,8 @@ from notifications.models import Delivery, Lane, State
 TURN_SECONDS = 2  # short, so that a worker can stop promptly
 LONGEST_PAUSE_SECONDS = 60
 LONGEST_RETRY_SECONDS = 300
-# Large, and none of them is masked, so no message may show them.
-_UNSHOWN = ("input_json", "original_input_json", "schema_json", "output_json")
+# Large, and no message shows them.
+_UNSHOWN = ("input_json", "original_input_json", "schema_json", "observed_json", "output_json")
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def _send_next(channel: Channel) -> bool:
     delivery = Delivery.objects.filter(channel=channel.name, due_at__lte=now).order_by("due_at").first()
     if delivery is None:
         return False
-    call = Call.objects.defer(*_UNSHOWN).get(pk=delivery.call_id)
+    call = for_people(Call.objects.defer(*_UNSHOWN).get(pk=delivery.call_id))
     address = channel.recipients(call.workspace_id).get(delivery.recipient)
     if address is None or (delivery.state == State.WAITING and call.status != delivery.about):
         _close(delivery, State.SKIPPED)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import threading
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
@@ -13,12 +14,18 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
 pages: Any = WSGIMiddleware(get_wsgi_application(), workers=settings.PAGE_THREADS)  # type: ignore[arg-type]
 
 from agents.app import Api, Receive, Scope, Send  # noqa: E402
+from approvals.assessment import warm_up  # noqa: E402
 from approvals.live import live_socket  # noqa: E402
 from common.hub import Hub  # noqa: E402
 
 hub = Hub(settings.DATABASE_URL)
 api = Api(settings.DATABASE_URL, hub)
 socket = live_socket(hub)
+
+
+def _finish_loading() -> None:
+    warm_up()
+    gc.freeze()  # what was imported never becomes garbage, so collections can skip it
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -29,7 +36,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     else:
         await receive()
         async with api.running():
-            gc.freeze()  # what was imported never becomes garbage, so collections can skip it
             await send({"type": "lifespan.startup.complete"})
+            threading.Thread(target=_finish_loading, daemon=True).start()
             await receive()
         await send({"type": "lifespan.shutdown.complete"})

@@ -12,6 +12,8 @@ from signoff import datadir, environment
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 SECRET_KEY = datadir.secret_key()
+# An agent on this machine could read our keys there, so such a read asks.
+PRIVATE_FOLDERS = (str(datadir.data_dir_path()),)
 
 PUBLIC_URL = environment.public_url()
 EXPIRY_SECONDS = environment.seconds("SIGNOFF_EXPIRY_SECONDS", 72 * 3600)
@@ -123,7 +125,12 @@ BROKER_URL = environment.text("SIGNOFF_BROKER_URL")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "signoff.logs.Masking",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     # A 4xx line would put one-time links into the log.

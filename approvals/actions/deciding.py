@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from accounts.access import require_role
 from accounts.models import Role
+from approvals import showing
+from approvals.actions.assessing import as_shown, assess_edit
 from approvals.actions.runs import stop_locked
-from approvals.assessment import Assessment, Content, assess
 from approvals.models import Call, Cause, Status
-from approvals.questions import QUESTION_TOOL, check_answers
+from approvals.questions import QUESTION_TOOL, exact_answers
 from approvals.requests import Answer, Approve, Decision, Deny, Edit
-from approvals.schemas import check_input
-from approvals.transitions import CallConflict, current, locked_run, move, on_call
+from approvals.transitions import CallConflict, Raced, current, locked_run, move, on_call
 from audit.actors import Actor
 from audit.log import Entry
 from common import exactjson
@@ -47,16 +47,6 @@ def decide(actor: Actor, call_id: UUID, decision: Decision) -> Action[Call]:
     return (yield from atomic(deny_and_stop(call.run_id, decision.reason)))
 
 
-def assess_edit(call: Call, input: dict[str, Any]) -> Assessment:
-    """What the call would be with this input, or a refusal. Changes nothing."""
-    check_input(call, input)
-    content = Content(call.tool, input, call.cwd, call.preconditions, call.evidence)
-    assessment = assess(content, call.schema, call.salt)
-    if assessment.verdict == "deny":
-        raise Invalid("input", f"Policy denies the edited call: {assessment.why}")
-    return assessment
-
-
 def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
     if call.status != Status.PENDING:
         raise CallConflict(call, "already_decided")
@@ -66,26 +56,37 @@ def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
         )
     if call.tool == QUESTION_TOOL and isinstance(decision, Approve | Edit):
         raise Invalid("action", "This call is a question: answer, deny or redirect it")
+    words = {name: value for name, value in decision if value and name not in ("action", "digest", "input")}
     if isinstance(decision, Answer):
         if call.tool != QUESTION_TOOL:
             raise Invalid("action", "This call is not a question, so it can't be answered")
-        check_answers(call.input, decision.answers)
+        words["answers"] = exact_answers(call.input, showing.for_people(call).input, decision.answers)
 
-    now = timezone.now()
+    texts = {f"{name}_json": exactjson.dumps(value) for name, value in words.items()}
+    masks = yield from showing.masks(texts, call.agent_id, call.salt)
+    shown_words = showing.logged(texts, masks)
     action, status = decision.action, OUTCOMES[decision.action]
-    words = {name: value for name, value in decision if value and name not in ("action", "digest", "input")}
-    fields: dict[str, Any] = {"decided_by_id": actor.id, "decided_at": now}
-    entry = Entry(f"call.{status}", {"digest": call.digest}, words)
+    fields: dict[str, Any] = {}
+    entry = Entry(f"call.{status}", {"digest": call.digest}, shown_words)
     if isinstance(decision, Edit):
-        edited = assess_edit(call, decision.input)
-        if edited.digest == call.digest:
+        edited = yield from assess_edit(call, decision.input)
+        if edited["digest"] == call.digest:
             action = "approve"  # the model must not be told of a change that nobody made
         else:
-            entry = edited.entry("call.edited", {"digest_seen": call.digest}, words)
-            fields |= edited._asdict() | {"original_input_json": call.original_input_json or call.input_json}
+            entry = as_shown("call.edited", edited, {"digest_seen": call.digest}, shown_words)
+            fields |= edited
+            if not call.edited:
+                fields["original_input_json"] = call.input_json
+                fields["masked_original_input_json"] = call.masked_input_json
+
+    now = timezone.now()
+    if call.deadline and call.deadline <= now:
+        raise Raced  # it expired while the edit was being checked
     if status == Status.DENIED:
         fields["cause"] = Cause.PERSON.value
     if status == Status.APPROVED and not call.deadline_is_agents:
         fields["deadline"] = now + timedelta(seconds=settings.EXPIRY_SECONDS)
     made = {"action": action, "by": actor.name, "channel": actor.channel, "at": now}
-    return move(actor, call, status, entry, decision_json=exactjson.dumps(made | words), **fields)
+    fields["decision_json"] = exactjson.dumps(made | words)
+    fields["masked_decision_json"] = exactjson.dumps(made | shown_words) if masks else None
+    return (yield from move(actor, call, status, entry, decided_by_id=actor.id, decided_at=now, **fields))

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from accounts.access import require_agent, require_role
 from accounts.models import Role
+from approvals import shortening, showing
 from approvals.models import UNCLAIMED, Call, Cause, Status
 from approvals.requests import Claim, Outcome, Settlement
 from approvals.transitions import CallConflict, current, end, move, on_call, save
@@ -65,7 +66,8 @@ def _changed_preconditions(call: Call, now: dict[str, Any] | None) -> str:
         for name, value in call.preconditions.items()
         if name not in now or exactjson.canonical(now[name]) != exactjson.canonical(value)
     ]
-    return f"Changed: {', '.join(changed)}".replace("\0", "␀") if changed else ""
+    note = f"Changed: {', '.join(changed)}".replace("\0", "␀") if changed else ""
+    return shortening.shortened(note, shortening.LONGEST_PROSE)
 
 
 def keep_claim(actor: Actor, call_id: UUID) -> Action[Call]:
@@ -87,10 +89,12 @@ def report(actor: Actor, call_id: UUID, outcome: Outcome) -> Action[Call]:
             return call
         if call.status not in (Status.RUNNING, Status.UNKNOWN):
             raise CallConflict(call, "not_running", f"This call is {call.status}, so it takes no outcome.")
-        output = None if outcome.output is None else exactjson.dumps(outcome.output)
-        content = {"output": exactjson.Raw(output)} if output else None
-        entry = Entry(f"call.{outcome.status}", {"late": call.status == Status.UNKNOWN}, content)
-        return (yield from move(actor, call, Status(outcome.status), entry, output_json=output))
+        texts = {"output_json": shortening.output_json(outcome.output)}
+        masks = yield from showing.masks(texts, call.agent_id, call.salt)
+        late = call.status == Status.UNKNOWN
+        entry = Entry(f"call.{outcome.status}", {"late": late}, showing.logged(texts, masks))
+        fields = texts | {"masked_output_json": masks.get("output_json")}
+        return (yield from move(actor, call, Status(outcome.status), entry, **fields))
 
     return on_call(actor, call_id, step)
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from accounts.access import require_agent, require_role
 from accounts.models import Role
-from approvals import topics
+from approvals import showing, topics
 from approvals.models import UNCLAIMED, Call, Cause, Run, RunStatus, Status
 from approvals.requests import Parking, RunEnd, RunStart, Usage
 from approvals.transitions import current, end, locked_run, on_call, save
@@ -108,17 +108,24 @@ def park(actor: Actor, run_id: UUID, request: Parking) -> Action[Run]:
     return (yield from _release(actor, run, RunStatus.PARKED, request, entry))
 
 
-@transactional
 def finish(actor: Actor, run_id: UUID, request: RunEnd) -> Action[Run]:
     require_agent(actor)
+    masks = yield from showing.masks({"result": request.result}, actor.id)  # before anything is locked
+    return (yield from _finish(actor, run_id, request, masks))
+
+
+@transactional
+def _finish(actor: Actor, run_id: UUID, request: RunEnd, masks: dict[str, str]) -> Action[Run]:
     run = yield from locked_run(actor, run_id)
     if run.status == RunStatus.FINISHED and run.lease == request.lease:
         return run
     _require_lease(run, request.lease)
     yield from _cancel_unclaimed(actor, run, Cause.RUN_FINISHED)
-    result = request.result or ""
-    entry = Entry("run.finished", {"stop_reason": request.stop_reason} | _used(request), {"result": result})
-    fields = {"finished_at": timezone.now(), "stop_reason": request.stop_reason, "result": result}
+    texts = {"result": request.result or ""}
+    data = {"stop_reason": request.stop_reason} | _used(request)
+    entry = Entry("run.finished", data, showing.logged(texts, masks))
+    fields = {"finished_at": timezone.now(), "stop_reason": request.stop_reason, **texts}
+    fields["masked_result"] = masks.get("result")
     return (yield from _release(actor, run, RunStatus.FINISHED, request, entry, **fields))
 
 

@@ -8,6 +8,7 @@ from django.db.models.functions import Left
 
 from accounts.pages import PageRequest
 from approvals.models import Call
+from approvals.showing import SHOWN_GOAL
 from common.errors import Invalid
 
 PAGE_SIZE = 50
@@ -20,7 +21,7 @@ ROW_FIELDS = (
     "tool",
     "created_at",
     "deadline",
-    "decision_json",
+    "decision_json",  # only for who decided: the rest of it is not masked
 )
 
 
@@ -31,5 +32,6 @@ def page_of(request: PageRequest, calls: QuerySet[Call]) -> dict[str, Any]:
             calls = calls.filter(id__lt=UUID(before))
         except ValueError:
             raise Invalid("before", "This is not a position in the list") from None
-    rows = list(calls.only(*ROW_FIELDS).annotate(goal_start=Left("goal", 300))[: PAGE_SIZE + 1])
+    shown = calls.only(*ROW_FIELDS).annotate(goal_start=Left(SHOWN_GOAL, 300))
+    rows = list(shown[: PAGE_SIZE + 1])
     return {"calls": rows[:PAGE_SIZE], "older": rows[PAGE_SIZE - 1].id if len(rows) > PAGE_SIZE else None}

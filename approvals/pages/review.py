@@ -10,17 +10,19 @@ from pydantic import TypeAdapter
 
 from accounts.models import Role
 from accounts.pages import PageRequest, enter_workspace, signed_in
-from approvals.actions import deciding, executing
+from approvals.actions import deciding, executing, revealing
 from approvals.messages import explain_state
 from approvals.models import Call
 from approvals.pages import editing
 from approvals.questions import QUESTION_TOOL, questions_in
-from approvals.requests import Settlement, decision_from
+from approvals.requests import Reveal, Settlement, decision_from
+from approvals.showing import for_people, placeholders_of
 from approvals.transitions import CallConflict, current
 from common.errors import Invalid, Refusal, validated
 from common.executors import run
 
-_SETTLEMENT = TypeAdapter(Settlement)
+MOST_PLACEHOLDERS = 50
+_SETTLEMENT, _REVEAL = TypeAdapter(Settlement), TypeAdapter(Reveal)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -28,18 +30,23 @@ _SETTLEMENT = TypeAdapter(Settlement)
 def review(request: PageRequest, call_id: UUID) -> HttpResponse:
     # A link from an email may lead into another of the person's workspaces.
     enter_workspace(request, Call.objects.filter(pk=call_id).values_list("workspace", flat=True).first())
-    call = run(current(request.actor, call_id))
+    call = for_people(run(current(request.actor, call_id)))
+    revealed = {}
     refusal: Refusal | None = None
     if request.method == "POST":
         try:
-            _act(request, call)
-            return redirect(call.path)
+            if request.POST.get("action") != "reveal":
+                _act(request, call)
+                return redirect(call.path)
+            asked = validated(_REVEAL, {"placeholder": request.POST.get("placeholder")}).placeholder
+            revealed[asked] = run(revealing.reveal(request.actor, call.id, asked))
         except CallConflict as conflict:
-            call, refusal = conflict.call, conflict
+            call, refusal = for_people(conflict.call), conflict
         except Invalid as invalid:
             refusal = invalid
     elif request.GET.get("showing") == call.status:
         return HttpResponse(status=204)
+    is_question = call.tool == QUESTION_TOOL and "questions" in call.input  # the input may be withheld
     context = {
         "call": call,
         "state": explain_state(call),
@@ -48,7 +55,8 @@ def review(request: PageRequest, call_id: UUID) -> HttpResponse:
         "typed": request.POST,
         "refusal": refusal,
         "boxes": editing.boxes(call.input, request.POST),
-        "questions": questions_in(call.input) if call.tool == QUESTION_TOOL else None,
+        "questions": questions_in(call.input) if is_question else None,
+        "secrets": [(each, revealed.get(each)) for each in placeholders_of(call)[:MOST_PLACEHOLDERS]],
     }
     return render(request, "approvals/review.html", context, status=refusal.status if refusal else 200)
 

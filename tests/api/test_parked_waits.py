@@ -6,14 +6,7 @@ WAITS = 5000
 
 def test_parked_waits_take_no_threads_or_connections(server, agent, reviewer):
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAITS, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    [web] = [
-        process
-        for process in server.processes()
-        if any(
-            each.status == "LISTEN" and each.laddr.port == server.port for each in process.net_connections()
-        )
-        and not process.children()
-    ]
+    [web] = [process for process in server.processes() if "web" in process.cmdline()[:6]]
 
     def footprint():
         return web.num_threads(), len(web.net_connections("unix"))  # embedded Postgres has no TCP

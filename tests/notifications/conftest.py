@@ -11,8 +11,9 @@ from harness.server import Server, wait_until
 from harness.slack import TEAM, USER, Slack
 from harness.smtp import Mailbox
 
-from approvals.assessment import Content, assess
+from approvals.assessment import Subject, assess
 from approvals.models import Call
+from common import exactjson
 
 
 class Site:
@@ -104,9 +105,13 @@ def unsaved_call():
     """Makes a pending call without a database, for tests of what a message says."""
 
     def make(input=None, tool="Bash", cwd="/srv/app", **fields):
-        assessment = assess(Content(tool, {"command": "ls"} if input is None else input, cwd), None, "salt")
+        input_json = exactjson.dumps({"command": "ls"} if input is None else input)
+        content = assess(Subject(tool, input_json, cwd)).columns() | {
+            "input_json": input_json,
+            "digest": "d" * 64,
+        }
         usual = {"id": uuid.uuid4(), "status": "pending", "agent_name": "builder", "tool": tool, "cwd": cwd}
-        return Call(**usual | assessment._asdict() | fields)
+        return Call(**usual | content | fields)
 
     return make
 

@@ -258,3 +258,17 @@ def test_with_no_channel_the_outbox_is_just_emptied(agent):
     call = agent.submit()
     wait_until(lambda: not Outbox.objects.filter(call=call["id"]).exists())
     assert not Delivery.objects.exists()
+
+
+def test_no_message_holds_a_secret(site):
+    secret = "hunter2-s3cret"
+    command = f"curl -H 'Authorization: Bearer {secret}' https://example.com"
+    call, message = site.announced(command=command, goal=f"Log in with password={secret}")
+    ok(site.reviewer.decide(call, "deny", reason=f"Rotate token={secret} first"))
+    site.settle()
+    mails = [mail.text for mail in site.mailbox.about(call["url"])]
+    assert "Bearer [secret]" in message.text
+    assert mails
+    for text in (str(site.slack.about(call["url"])), *mails):
+        assert "password=[secret-" in text
+        assert secret not in text

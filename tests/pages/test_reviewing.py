@@ -82,3 +82,22 @@ def test_a_post_needs_the_role_the_workspace_and_the_csrf_token(new_team, team, 
             httpx.post(call["url"], data=form | {"csrfmiddlewaretoken": sent}, cookies=cookies).status_code
             == status
         )
+
+
+def test_a_secret_shows_only_once_revealed_and_survives_an_edit(open_as, team, agent, reviewer):
+    call = agent.submit("DB_PASSWORD=hunter2 ./migrate", goal="Migrate with password=swordfish")
+    auditors = open_as(team.person("auditor"), call["url"])
+    expect(auditors.get_by_role("button", name="Reveal")).to_have_count(0)
+    page = open_as(reviewer, call["url"])
+    for each in (auditors, page, open_as(reviewer), open_as(reviewer, "/history")):
+        assert "Migrate with password=[secret-" in each.content()
+        assert "hunter2" not in each.content()
+        assert "swordfish" not in each.content()
+    page.get_by_role("button", name="Reveal").first.click()
+    expect(page.get_by_text("hunter2")).to_be_visible()
+    assert "swordfish" not in page.content()
+    press(page, "Edit")
+    box = page.get_by_label("command")
+    box.fill(box.input_value() + " --dry-run")
+    press(page, "Save and approve")
+    assert agent.read(call, wait=10)["input"] == {"command": "DB_PASSWORD=hunter2 ./migrate --dry-run"}

@@ -1,0 +1,90 @@
+"""Steps that submits and edits share. They change nothing, and no slow input holds up other requests."""
+
+from typing import Any
+
+from django.conf import settings
+
+import effects
+from approvals import placeholders, schemas, showing
+from approvals.assessment import Assessment, Content, Subject, assess, unread
+from approvals.models import Call
+from audit.log import Entry
+from common import exactjson
+from common.errors import Invalid
+from common.steps import Action, compute
+
+# Dense shell or SQL of this size takes some tens of milliseconds. The other fields are cheaper to read.
+SMALL_INPUT = 4 * 1024
+SMALL_SUBJECT = 16 * 1024
+SCHEMA_CHECK_SECONDS = 3
+
+
+def assessed(subject: Subject, masked_input_json: str | None) -> Action[Assessment]:
+    small = (
+        len(subject.input_json) <= SMALL_INPUT and sum(len(part or "") for part in subject) <= SMALL_SUBJECT
+    )
+    assessment = yield from compute(assess, subject, settings.PRIVATE_FOLDERS, small=small)
+    return assessment or unread(subject.tool, masked_input_json or subject.input_json)
+
+
+def as_shown(kind: str, fields: dict[str, Any], data: dict[str, Any], content: dict[str, Any]) -> Entry:
+    """An event that keeps a call with these columns as people saw it."""
+    input_json = fields.get("masked_input_json") or fields["input_json"]
+    return Entry(
+        kind,
+        data | {name: fields[name] for name in ("digest", "risk", "verdict", "why")},
+        content | {"input": exactjson.Raw(input_json), "shown": exactjson.Raw(fields["analysis_json"])},
+    )
+
+
+def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
+    """The columns that the call would have with this edit of its masked input, or a refusal."""
+    restored = yield from _restored(call, exactjson.dumps(typed))
+    input_json = restored.input_json
+    yield from _check_schema(call, input_json)
+    masks = yield from showing.masks({"input_json": input_json}, call.agent_id, call.salt)
+    subject = Subject(
+        call.tool, input_json, call.cwd, call.schema_json, call.observed_json, call.annotations_json
+    )
+    assessment = yield from assessed(subject, masks.get("input_json"))
+    if assessment.verdict == "deny":
+        raise Invalid("input", f"Policy denies the edited call: {assessment.why}")
+    if restored.secrets:
+        analyses = call.analysis_json, assessment.analysis_json
+        small = sum(map(len, analyses)) <= SMALL_SUBJECT
+        shown = yield from compute(placeholders.newly_shown, restored.secrets, *analyses, small=small)
+        if shown != []:
+            raise Invalid("input", placeholders.would_show(min(shown or restored.secrets)))
+    content = Content(call.tool, exactjson.loads(input_json), call.cwd, call.preconditions, call.evidence)
+    return assessment.columns() | {
+        "digest": content.digest(call.salt),
+        "input_json": input_json,
+        "masked_input_json": masks.get("input_json"),
+    }
+
+
+def _restored(call: Call, typed_json: str) -> Action[placeholders.Restored]:
+    if call.masked_input_json == showing.WITHHELD_JSON:
+        raise Invalid("input", "This call's input could not be shown, so it can't be edited")
+    small = len(typed_json) + len(call.input_json) <= showing.SMALL_ENOUGH_TO_MASK
+    restored = yield from compute(placeholders.restored, typed_json, call.input_json, call.salt, small=small)
+    if restored is None:
+        raise Invalid("input", "The edit could not be checked for secrets")
+    if restored.fault:
+        raise Invalid("input", restored.fault)
+    return restored
+
+
+def _check_schema(call: Call, input_json: str) -> Action[None]:
+    schema = call.schema or effects.schema_of(call.tool)
+    if schema is None:
+        return
+    # However short an agent's schema is, its references can make a check take for ever.
+    small = not call.schema and len(input_json) <= SMALL_SUBJECT
+    faults = yield from compute(
+        schemas.faults, exactjson.dumps(schema), input_json, small=small, seconds=SCHEMA_CHECK_SECONDS
+    )
+    if faults is None:
+        raise Invalid("input", "The tool's schema takes too long to check, so this call can't be edited")
+    if faults:
+        raise Invalid(faults[0]["field"], faults[0]["cause"], *faults[1:])
