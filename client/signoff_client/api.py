@@ -56,11 +56,13 @@ class Api:
         request: ToolCall,
         *,
         preconditions: JsonObject | None = None,
+        observed: JsonObject | None = None,
         attempt: str | None = None,
         queue: bool = True,
     ) -> Steps[Call]:
         """With an `attempt`, a call that policy allows is claimed in the same request."""
-        fields = request._asdict() | {"check": None, "preconditions": preconditions}
+        fields = request._asdict() | {"check": None, "inspect": None}
+        fields |= {"preconditions": preconditions, "observed": observed}
         if attempt:
             fields |= {"claim": True, "attempt": attempt}
         if not queue:

@@ -1,6 +1,6 @@
 """Everything that the client raises."""
 
-from .records import Call, JsonObject
+from .records import Call, JsonObject, ToolCall
 
 
 class SignoffError(Exception):
@@ -44,6 +44,13 @@ class ApiError(SignoffError):
 
 class Pending(SignoffError):
     """The call needs a person, and the caller would rather pause than wait."""
+
+    def __init__(self, request: ToolCall) -> None:
+        super().__init__(request)
+        self.request = request  # The one to enqueue: it knows where the server said to look.
+
+    def __str__(self) -> str:
+        return "The call needs a person's approval."
 
 
 class TimedOut(SignoffError):

@@ -10,17 +10,18 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
-from .api import Outcome
+from . import observing
+from .api import Api, Outcome
 from .client import AsyncClient, Client
 from .errors import ApiError, InvalidInput, NotRun, Pending, SignoffError, TimedOut, Unreachable, not_run
 from .exact_json import numbers_like
 from .exchange import warn
 from .heartbeat import Heartbeat
 from .records import Call, JsonObject, ToolCall
-from .steps import Steps
+from .steps import Blocking, Steps
 
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
 PARTING_SECONDS = 2.0
@@ -43,9 +44,36 @@ def in_run(goal: str | None = None, *, run: str | None = None) -> Iterator[str]:
         _current_run.reset(previous)
 
 
-def preconditions(request: ToolCall) -> JsonObject | None:
-    """What must still be true when the call runs. Read here, and only here, at submit and again at claim."""
-    return request.check() if request.check else None
+def _preconditions(request: ToolCall, of_files: JsonObject) -> JsonObject:
+    """What must still be true when the call runs. Read at submit, and again at claim."""
+    return of_files | (request.check() if request.check else {})
+
+
+def _submit(api: Api, request: ToolCall, attempt: str | None, *, queue: bool = False) -> Steps[Call]:
+    """Without `queue`, a new call that needs a person raises `Pending`."""
+    look = partial(observing.look, request)
+    of_files, observed = (yield Blocking(look)) if observing.needs_disk(request) else look()
+    facts = _preconditions(request, of_files)
+    try:
+        return (
+            yield from api.submit(
+                request, preconditions=facts or None, observed=observed or None, attempt=attempt, queue=queue
+            )
+        )
+    except ApiError as error:
+        if error.code != "needs_approval":
+            raise
+        raise Pending(request._replace(inspect=error.problem.get("inspect") or {})) from None
+
+
+def _queue(api: Api, request: ToolCall, attempt: str | None = None) -> Steps[Call]:
+    """A command is offered first, to learn where to look. If it is allowed, that is its only request."""
+    if request.tool in observing.SHELL_TOOLS and request.inspect is None:
+        try:
+            return (yield from _submit(api, request, attempt))
+        except Pending as pending:
+            request = pending.request
+    return (yield from _submit(api, request, attempt, queue=True))
 
 
 class Permit:
@@ -95,6 +123,7 @@ class Gate:
         reason: str | None = None,
         cwd: str | os.PathLike[str] | None = None,
         schema: JsonObject | None = None,
+        annotations: JsonObject | None = None,
         evidence: JsonObject | None = None,
         expires_in: float | None = None,
         check: Callable[[], JsonObject] | None = None,
@@ -115,6 +144,7 @@ class Gate:
             evidence,
             expires_in,
             check,
+            annotations,
         )
         return Passage(self, request, timeout)
 
@@ -130,9 +160,7 @@ class Gate:
         api = self.api if timeout is None else self.api.within(timeout)
         call = None
         try:
-            call = yield from api.submit(
-                request, preconditions=preconditions(request), attempt=attempt, queue=if_pending == "wait"
-            )
+            call = yield from (_queue if if_pending == "wait" else _submit)(api, request, attempt)
             # Never the status: another process's claim also makes a call "running".
             while call.claimed is not True:
                 if call.status == "approved":
@@ -140,7 +168,7 @@ class Gate:
                 elif call.status != "pending":
                     raise not_run(call)
                 elif if_pending == "pause":
-                    raise Pending("The call is waiting for a person.")
+                    raise Pending(request)
                 else:
                     self._on_pending(call)
                     call = yield from self.api.wait(call.id, timeout)
@@ -149,8 +177,6 @@ class Gate:
         except (NotRun, Pending, GeneratorExit):
             raise
         except BaseException as error:
-            if isinstance(error, ApiError) and error.code == "needs_approval":
-                raise Pending("The call needs a person's approval.") from None
             # A paused call outlives this process, and so should its approval.
             if if_pending == "wait" and (call or not isinstance(error, ApiError | InvalidInput)):
                 with suppress(SignoffError):
@@ -163,7 +189,7 @@ class Gate:
 
     def enqueue(self, request: ToolCall) -> Steps[Call]:
         """Queues a paused call. `admit` the same request again once it is decided."""
-        return self.api.submit(request, preconditions=preconditions(request))
+        return _queue(self.api, request)
 
     def report(self, permit: Permit, error: BaseException | None = None) -> Steps[None]:
         """Never raises for the server's sake: the tool has run, and its result belongs to the caller."""
@@ -182,7 +208,8 @@ class Gate:
             permit.heartbeat.stop()
 
     def _claim(self, request: ToolCall, call: Call, attempt: str) -> Steps[Call]:
-        facts = preconditions(request)
+        of_files = (yield Blocking(partial(observing.look_again, call))) if call.preconditions else {}
+        facts = _preconditions(request, of_files)
         try:
             current = yield from self.api.claim(
                 call.id, digest=call.digest, attempt=attempt, preconditions=facts
@@ -202,7 +229,7 @@ class Gate:
         """Leaves nothing that a person could approve in vain."""
         api = self.api.within(0 if isinstance(cause, Unreachable) else PARTING_SECONDS)
         # The first reply may have gone missing. Asking again without queueing finds the call, if it exists.
-        call = call or (yield from api.submit(request, preconditions=preconditions(request), queue=False))
+        call = call or (yield from api.submit(request, queue=False))
         try:
             yield from api.cancel(call.id, "The agent stopped waiting.")
         except ApiError as error:

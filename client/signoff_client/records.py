@@ -24,6 +24,10 @@ class ToolCall(NamedTuple):
     expires_in: float | None = None
     # Reads the facts that the approval depends on. If they differ when the call is claimed, it is cancelled.
     check: Callable[[], JsonObject] | None = None
+    # An MCP tool's annotations.
+    annotations: JsonObject | None = None
+    # Where the server said to look on this machine. None until it has been asked.
+    inspect: JsonObject | None = None
 
 
 class Record:
@@ -59,6 +63,8 @@ class Call(Record):
     parameters: Any
     effects: list[JsonObject]
     warnings: list[Any]
+    diff: str | None
+    reported: list[str]
     edited: bool
     decision: JsonObject | None
     message: str | None

@@ -26,12 +26,18 @@ class Sleep(NamedTuple):
     seconds: float
 
 
+class Blocking(NamedTuple):
+    """Work on the disk, which must not hold up an event loop."""
+
+    work: Callable[[], object]
+
+
 Step = Request | Sleep
-Steps = Generator[Step, Any, T]
+Steps = Generator[Step | Blocking, Any, T]
 
 
 def drive(steps: Steps[T], do: Callable[[Step], Reply | None]) -> T:
-    resume: Callable[[Any], Step] = steps.send
+    resume: Callable[[Any], Step | Blocking] = steps.send
     result: object = None
     while True:
         try:
@@ -39,13 +45,15 @@ def drive(steps: Steps[T], do: Callable[[Step], Reply | None]) -> T:
         except StopIteration as end:
             return cast(T, end.value)
         try:
-            resume, result = steps.send, do(step)
+            resume, result = steps.send, step.work() if isinstance(step, Blocking) else do(step)
         except BaseException as error:
             resume, result = steps.throw, error
 
 
 async def drive_async(steps: Steps[T], do: Callable[[Step], Awaitable[Reply | None]]) -> T:
-    resume: Callable[[Any], Step] = steps.send
+    import asyncio  # Blocking users don't pay for it.
+
+    resume: Callable[[Any], Step | Blocking] = steps.send
     result: object = None
     while True:
         try:
@@ -53,6 +61,7 @@ async def drive_async(steps: Steps[T], do: Callable[[Step], Awaitable[Reply | No
         except StopIteration as end:
             return cast(T, end.value)
         try:
-            resume, result = steps.send, await do(step)
+            doing = asyncio.to_thread(step.work) if isinstance(step, Blocking) else do(step)
+            resume, result = steps.send, await doing
         except BaseException as error:
             resume, result = steps.throw, error

@@ -109,7 +109,7 @@ def test_parallel_calls_leave_no_orphan(bench, reviewer):
 
 def test_a_command_runs_in_the_folder_that_was_shown(bench, reviewer):
     (bench.folder / "sub").mkdir()
-    bench.script([bash("cd sub")], [bash("pwd")])
+    bench.script([bash("cd sub; touch a")], [bash("pwd; touch b")])
     second = bench.resume(bench.run())
     bench.resume(second)
     assert reviewer.get_call(second.waiting_for.id).output == second.waiting_for.cwd == str(bench.folder)
@@ -196,7 +196,7 @@ def test_an_approved_call_that_never_reaches_the_hook_is_withdrawn(bench, review
     file = bench.folder / "log"
     file.write_text("old")
     edit = use("Edit", file_path=str(file), old_string="old", new_string="new")
-    bench.script([use("Read", file_path=str(file))], [edit], [bash("true")])
+    bench.script([use("Read", file_path=str(file))], [edit], [bash("touch a")])
     parked = bench.run()
     file.write_text("changed meanwhile")
     bench.resume(parked)

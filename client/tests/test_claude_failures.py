@@ -54,7 +54,7 @@ def test_a_subagents_call_is_withdrawn_when_its_driver_has_died(bench, reviewer)
     task = f"{bench.goal}, delegated"
     bench.model.script(task, [bash("echo inner >> log")])
     bench.script(
-        [use("Agent", description="Help", prompt=task, subagent_type="general-purpose")], [bash("true")]
+        [use("Agent", description="Help", prompt=task, subagent_type="general-purpose")], [bash("touch a")]
     )
     parked = bench.run(tools=["Agent", "Bash"])
     reviewer.choose(parked.waiting_for, "approve")
@@ -64,7 +64,7 @@ def test_a_subagents_call_is_withdrawn_when_its_driver_has_died(bench, reviewer)
     bench.kill(worker)
     [second] = wait_until(lambda: bench.work(tools=["Agent", "Bash"]), "the lease to lapse")
     assert (second.waiting_for.input, reviewer.get_call(inner.id).status) == (
-        {"command": "true"},
+        {"command": "touch a"},
         "cancelled",
     )
     assert bench.lines() == []

@@ -29,6 +29,8 @@ def edit(folder: Path, input: dict[str, Any]) -> str:
     found = text.count(old) if old else 0
     if found == 0 or (found > 1 and not input.get("replace_all")):
         raise ToolError(f"old_string must be in the file once, and it is there {found} times.")
+    if not input["new_string"] and not old.endswith("\n") and f"{old}\n" in text:
+        old += "\n"  # As Claude's Edit does, and as the diff shows.
     write(folder, input | {"content": text.replace(old, input["new_string"])})
     return f"Edited {_file(folder, input)}."
 

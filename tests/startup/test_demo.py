@@ -54,6 +54,7 @@ def test_the_printed_link_signs_in_to_an_inbox_with_work_in_it(demo):
 
 def test_an_edited_call_runs_as_edited(demo):
     call = demo.find("pending", "payment_timeout")
+    assert "@@ -1,4 +1,4 @@\n [checkout]\n currency = EUR\n-payment_timeout_seconds = 5\n" in call["diff"]
     demo.decide(call, "edit", input=call["input"] | {"new_string": "payment_timeout_seconds = 12"})
     demo.find("succeeded", "payment_timeout")
     assert (demo.folder / "config/shop.ini").read_text().endswith("payment_timeout_seconds = 12\n")

@@ -132,7 +132,7 @@ class Leg:
         except SignoffError as error:
             # During an outage the run waits too, instead of going on without the step.
             if can_defer and isinstance(error, Pending | Unreachable):
-                self._paused[id] = request
+                self._paused[id] = error.request if isinstance(error, Pending) else request
                 return answers.defer()
             return answers.deny(not_submitted(error))
 
