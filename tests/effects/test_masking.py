@@ -33,6 +33,7 @@ MASKED = [
     "curl -su admin:«hunter2» https://example.com/?api_key=«abc»&page=2",
     "mysql -u root -p«hunter2» shop; sshpass -p «hunter2» ssh web",
     "docker login -u me -p «hunter2» registry.example.com",
+    "gh secret set DEPLOY --body «hunter2» --repo acme/app",
     "echo «hunter2» | docker login --password-stdin",
     "deploy --password «swordfish» --api-key=«abc» --token '«a b c»' prod",
     "PGPASSWORD=«swordfish» psql; export DB_PASSWORD='«p;a&s$s(1)»'",
