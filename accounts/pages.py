@@ -29,12 +29,17 @@ def enter_workspace(request: PageRequest, workspace_id: int | None) -> None:
     request.actor = as_actor(request.membership, "browser")
 
 
+def part_wanted(request: HttpRequest) -> str:
+    """The part of the page that a script asks for; empty for the whole page."""
+    return request.headers.get("X-Part", "")
+
+
 def signed_in(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
     @wraps(view)
     def page(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         if not isinstance(request.user, User):
-            if "HX-Request" in request.headers:  # or the sign-in page would land inside a fragment
-                return HttpResponse(status=401, headers={"HX-Refresh": "true"})
+            if part_wanted(request):  # or the sign-in page would land inside a fragment
+                return HttpResponse(status=401)
             return redirect_to_login(request.get_full_path())
         memberships = memberships_of(request.user)
         if not memberships:

@@ -143,6 +143,14 @@ async def cancel_call(exchange: Exchange, request: Explanation) -> CallReply:
     return call_reply(exchange.actor, call)
 
 
+@endpoint("POST", "calls/{id}/revoke")
+async def revoke_approval(exchange: Exchange, request: Explanation) -> CallReply:
+    """Take an approval back before the call is claimed (reviewer)."""
+    return call_reply(
+        exchange.actor, await exchange.db.run(executing.revoke(exchange.actor, exchange.id, request.reason))
+    )
+
+
 @endpoint("POST", "calls/{id}/settle")
 async def settle_call(exchange: Exchange, request: Settlement) -> CallReply:
     """Record what became of a call whose outcome is unknown (reviewer)."""

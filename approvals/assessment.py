@@ -9,6 +9,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 import effects
+from approvals.likeness import kind_of
 from common import exactjson
 from effects.findings import Findings
 from policy.verdicts import judge
@@ -46,6 +47,7 @@ class Subject(NamedTuple):
 
 class Assessment(NamedTuple):
     risk: str
+    kind: str
     summary: str
     analysis_json: str
     verdict: str
@@ -67,7 +69,7 @@ def assess(subject: Subject, private_folders: Sequence[str] = ()) -> Assessment:
         annotations=exactjson.loads(subject.annotations_json or "null"),
         private_folders=private_folders,
     )
-    return _judged(analysis)
+    return _judged(subject.tool, analysis)
 
 
 def unread(tool: str, masked_input_json: str) -> Assessment:
@@ -76,7 +78,7 @@ def unread(tool: str, masked_input_json: str) -> Assessment:
     findings.unknown("Calls {} with input that could not be analysed", tool)
     findings.secret(UNREAD)  # it may touch secrets, for all we know
     parameters: Any = exactjson.Raw(masked_input_json)
-    return _judged(findings.analysis(parameters))
+    return _judged(tool, findings.analysis(parameters))
 
 
 def warm_up() -> None:
@@ -84,10 +86,11 @@ def warm_up() -> None:
     effects.analyse("Bash", {"command": "git status && psql -c 'SELECT a FROM b'"}, "/")
 
 
-def _judged(analysis: effects.Analysis) -> Assessment:
+def _judged(tool: str, analysis: effects.Analysis) -> Assessment:
     verdict = judge(analysis)
     return Assessment(
         analysis.risk,
+        kind_of(tool, analysis),
         analysis.summary,
         exactjson.dumps({name: getattr(analysis, name) for name in _STORED}),
         verdict.then,

@@ -18,6 +18,7 @@ _FOR_MODEL = {
     Cause.POLICY: "Policy does not allow it. Do not retry it or get the same effect another way.",
     Cause.RUN_STOPPED: _STOP,
     Cause.RUN_FINISHED: "Its run ended first.",
+    Cause.REVOKED: "A person took its approval back. Do not retry it or get the same effect another way.",
     Cause.WITHDRAWN: "It was withdrawn before it could run.",
     Cause.PRECONDITIONS_CHANGED: "Something that it depends on changed after it was shown for approval, "
     "so the approval is void. Look at the current state, then ask again if it is still needed.",
@@ -28,6 +29,7 @@ _FOR_PEOPLE = {
     Cause.POLICY: "Policy denied this call.",
     Cause.RUN_STOPPED: "This call did not run, because its run was stopped.",
     Cause.RUN_FINISHED: "This call did not run, because its run ended first.",
+    Cause.REVOKED: "This call's approval was taken back before it ran.",
     Cause.WITHDRAWN: "The agent withdrew this call.",
     Cause.PRECONDITIONS_CHANGED: "This call did not run: something that it depends on has changed.",
     Cause.UNDECIDED: "This call expired before anyone decided.",

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
-from accounts.models import Agent, User, Workspace
+from accounts.models import Agent, Team, User, Workspace
 from common import exactjson
 
 
@@ -37,6 +37,7 @@ class Cause(models.TextChoices):
     POLICY = "policy"
     RUN_STOPPED = "run_stopped"
     RUN_FINISHED = "run_finished"
+    REVOKED = "revoked"
     WITHDRAWN = "withdrawn"
     PRECONDITIONS_CHANGED = "preconditions_changed"
     UNDECIDED = "undecided"
@@ -131,12 +132,17 @@ class Call(models.Model):
     parked = models.BooleanField(default=False, db_default=False)
 
     risk = models.TextField()
+    # Equal for similar calls: see `likeness`.
+    kind = models.TextField()
     verdict = models.TextField()
     why = models.TextField()
     asked = models.BooleanField(default=False, db_default=False)
     digest = models.TextField()
     first_digest = models.TextField()
 
+    # Whom it was handed to. That only puts it in their view of the inbox.
+    assignee = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, db_index=False, related_name="+")
     decided_by = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
     decided_at = models.DateTimeField(null=True)
     claimed_at = models.DateTimeField(null=True)
@@ -198,7 +204,14 @@ class Call(models.Model):
         ]
         indexes = [
             models.Index(fields=["workspace", "id"], name="call_newest"),
-            models.Index(fields=["workspace", "status", "id"], include=["agent"], name="call_by_status"),
+            models.Index(
+                fields=["workspace", "status", "id"],
+                include=["agent", "assignee", "team"],
+                name="call_by_status",
+            ),
+            models.Index(
+                fields=["workspace", "kind", "decided_at"], condition=Q(asked=True), name="call_by_kind"
+            ),
             models.Index(fields=["deadline"], condition=~Q(deadline=None), name="call_due"),
             models.Index(
                 fields=["agent", "id"],
@@ -259,3 +272,12 @@ class Outbox(models.Model):
     call = _key_to(Call, related_name="+")
     status = models.TextField(choices=Status.choices)
     created_at = models.DateTimeField()
+
+
+class Viewing(models.Model):
+    """A page that has a call open."""
+
+    id = models.UUIDField(primary_key=True)
+    call_id = models.UUIDField(db_index=True)
+    name = models.TextField()
+    seen_at = models.DateTimeField()

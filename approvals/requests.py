@@ -38,6 +38,7 @@ Note = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(_tidy
 RequiredNote = Annotated[Note, AfterValidator(_not_blank)]
 Wait = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a change.")]
 Count = Annotated[int, Field(ge=0, le=10**12)]
+Dollars = Annotated[Decimal, Field(ge=0, le=10**9), AfterValidator(lambda amount: round(amount, 6))]
 JsonObject = dict[str, Any]
 
 
@@ -130,6 +131,16 @@ class Explanation(Request):
     reason: Note | None = None
 
 
+class Comment(Request):
+    text: RequiredNote
+
+
+class HandOver(Request):
+    kind: Literal["person", "team"]
+    id: int = Field(ge=0, lt=2**63)
+    text: Note | None = None
+
+
 class Lease(Request):
     lease: Name = Field(description="A random string of the driver's own, so that a repeat is harmless.")
 
@@ -153,7 +164,7 @@ class Usage(Lease):
     model: Name | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
-    cost_usd: Decimal | None = Field(None, ge=0, le=10**9)
+    cost_usd: Dollars | None = None
 
 
 class Parking(Usage):

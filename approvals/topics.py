@@ -11,6 +11,10 @@ def run(run_id: UUID) -> str:
     return f"run:{run_id}"
 
 
+def viewers(call_id: UUID) -> str:
+    return f"viewers:{call_id}"
+
+
 def inbox(workspace_id: int) -> str:
     return f"inbox:{workspace_id}"
 

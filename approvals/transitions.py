@@ -60,7 +60,7 @@ def move(actor: Actor, call: Call, status: Status, entry: Entry, **fields: Any) 
     concerns_people = call.asked or Status.UNKNOWN in (status, call.status)
     outbox = TO_OUTBOX if concerns_people and status != Status.RUNNING else ""
     call = yield from save(actor, call, [entry], outbox, status=status.value, **fields)
-    changed = [topics.call(call.id)]
+    changed = [topics.call(call.id), topics.run(call.run_id)]
     if concerns_people:
         changed.append(topics.inbox(call.workspace_id))
     if call.parked:

@@ -75,12 +75,17 @@ def _restored(call: Call, typed_json: str) -> Action[placeholders.Restored]:
     return restored
 
 
+def schema_for(call: Call) -> Any:
+    """An agent can't replace the schema of a tool that we know."""
+    return effects.schema_of(call.tool) or call.schema
+
+
 def _check_schema(call: Call, input_json: str) -> Action[None]:
-    schema = call.schema or effects.schema_of(call.tool)
+    schema = schema_for(call)
     if schema is None:
         return
     # However short an agent's schema is, its references can make a check take for ever.
-    small = not call.schema and len(input_json) <= SMALL_SUBJECT
+    small = schema is not call.schema and len(input_json) <= SMALL_SUBJECT
     faults = yield from compute(
         schemas.faults, exactjson.dumps(schema), input_json, small=small, seconds=SCHEMA_CHECK_SECONDS
     )

@@ -127,6 +127,20 @@ def withdraw(actor: Actor, call_id: UUID, reason: str | None) -> Action[Call]:
     return on_call(actor, call_id, step)
 
 
+def revoke(actor: Actor, call_id: UUID, reason: str | None) -> Action[Call]:
+    """A person takes an approval back before the agent has used it."""
+    require_role(actor, Role.REVIEWER)
+
+    def step(call: Call) -> Action[Call]:
+        if call.status != Status.APPROVED:
+            raise CallConflict(
+                call, "not_approved", f"This call is {call.status}, so there is no approval to take back."
+            )
+        return end(actor, call, Status.CANCELLED, Cause.REVOKED, reason or "")
+
+    return on_call(actor, call_id, step)
+
+
 def apply_deadlines() -> Action[int]:
     """Expire, or mark unknown, one batch of overdue calls. Returns how many there were."""
 

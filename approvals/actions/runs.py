@@ -141,13 +141,14 @@ def stop_locked(actor: Actor, run: Run, reason: str) -> Action[Run]:
     entry = Entry("run.stopped", {}, {"reason": reason})
     run = yield from save(actor, run, [entry], stopped_at=timezone.now(), stop_note=reason)
     yield from _cancel_unclaimed(actor, run, Cause.RUN_STOPPED, reason)
+    yield Announce([topics.inbox(run.workspace_id)])  # a stopped run no longer needs attention
     yield _changed(run)
     return run
 
 
 def _set_parked(actor: Actor, parked: bool, call: Call) -> Action[Call]:
     yield Announce([topics.call(call.id), topics.inbox(call.workspace_id)])
-    return (yield from save(actor, call, [], parked=parked))
+    return (yield from save(actor, call, [] if parked else [Entry("call.resumed")], parked=parked))
 
 
 def _used(usage: Usage) -> dict[str, Any]:

@@ -81,8 +81,7 @@ def submit(actor: Actor, submission: Submission) -> Action[tuple[Call, bool, boo
             raise Refusal(429, "too_many_pending", detail)
         else:
             raise NeedsApproval(assessment.inspect)
-    if call.asked:
-        yield Announce([topics.inbox(call.workspace_id)])
+    yield Announce([topics.run(call.run_id), *([topics.inbox(call.workspace_id)] if call.asked else [])])
     return call, True, call.status == Status.RUNNING
 
 
@@ -205,6 +204,7 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
     # The salt stays out of the log: with it, a digest or a placeholder would be a way to guess a secret.
     told = {"run": submission.run, "call_id": submission.call_id} | showing.logged(texts, masks)
     data = {"tool": submission.tool, "status": fields["status"], "cause": fields.get("cause", "")}
+    told.pop("observed", None)  # up to a megabyte of a file, and what was shown of it is in the diff
     submitted = as_shown("call.submitted", fields, data, told)
     events, params = appending(actor, [submitted, *entries])
     outbox = TO_OUTBOX if fields["status"] == "pending" else ""

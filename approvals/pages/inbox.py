@@ -1,19 +1,109 @@
+"""The calls that wait for people, with one of them open beside the list."""
+
+import shlex
+from datetime import timedelta
+from typing import Any
+
 from django.conf import settings
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from accounts.pages import PageRequest, signed_in
+from accounts.models import Agent, Role, Team
+from accounts.pages import PageRequest, part_wanted, signed_in
 from approvals.models import Call, Status
-from approvals.pages.listing import page_of
+from approvals.pages.listing import as_id, page_of, rows
+from approvals.pages.review import call_context, open_call
+from approvals.showing import SHOWN_GOAL
+from approvals.templatetags.calls import RISK_LABELS
+from common.errors import Invalid
+
+VIEWS = {"all": "All", "mine": "Mine", "teams": "My teams", "attention": "Needs attention"}
+# A live agent takes up a decision within a second or two.
+RESUME_PATIENCE = timedelta(minutes=1)
+MOST_SEARCH_WORDS = 8
+
+
+def _needing_attention() -> Q:
+    overdue = timezone.now() - RESUME_PATIENCE
+    not_resumed = (
+        Q(parked=True) & ~Q(status=Status.PENDING) & (Q(decided_at__lt=overdue) | Q(ended_at__lt=overdue))
+    )
+    not_claimed = Q(status=Status.APPROVED, asked=True, decided_at__lt=overdue)
+    return Q(status=Status.UNKNOWN) | not_claimed | (not_resumed & Q(run__stopped_at=None))
+
+
+def _matching(calls: QuerySet[Call], request: PageRequest) -> QuerySet[Call]:
+    query = {name: request.GET.get(name, "").replace("\0", "").strip() for name in ("q", "risk", "agent")}
+    if query["risk"]:
+        calls = calls.filter(risk=query["risk"].lower())
+    if query["agent"]:
+        calls = calls.filter(agent_name=query["agent"])
+    calls = calls.alias(shown_goal=SHOWN_GOAL)  # or searching would be a way to guess a secret
+    for word in query["q"].split()[:MOST_SEARCH_WORDS]:
+        calls = calls.filter(
+            Q(summary__icontains=word)
+            | Q(shown_goal__icontains=word)
+            | Q(tool__icontains=word)
+            | Q(agent_name__icontains=word)
+        )
+    return calls
+
+
+def _list_context(request: PageRequest) -> dict[str, Any]:
+    view = request.GET.get("view", "").strip().lower() or "all"
+    if view not in VIEWS:
+        raise Invalid("view", f"Choose from {', '.join(VIEWS)}")
+    me, workspace = request.actor.id, request.actor.workspace_id
+    agents = list(Agent.objects.filter(workspace=workspace).order_by("name"))
+    my_teams = list(Team.objects.filter(workspace=workspace, members=me).values_list("id", flat=True))
+    # A call is with its agent's owner and team until somebody hands it over.
+    kept = Q(assignee=None, team=None)
+    mine = Q(assignee=me) | (kept & Q(agent__in=[agent.pk for agent in agents if agent.owner_id == me]))
+    teams = Q(team__in=my_teams) | (
+        kept & Q(agent__in=[agent.pk for agent in agents if agent.team_id in my_teams])
+    )
+
+    calls = Call.objects.filter(workspace=workspace)
+    pending, attention = calls.filter(status=Status.PENDING), calls.filter(_needing_attention())
+    counts = pending.aggregate(
+        all=Count("id"), mine=Count("id", filter=mine), teams=Count("id", filter=teams)
+    )
+    counts["attention"] = attention.count()
+    viewed = {
+        "all": pending,
+        "mine": pending.filter(mine),
+        "teams": pending.filter(teams),
+        "attention": attention,
+    }[view]
+    listed = rows(_matching(viewed, request), "assignee__email", "team__name").select_related(
+        "assignee", "team"
+    )
+    return page_of(request, listed) | {
+        "view": view,
+        "views": [(name, label, counts[name]) for name, label in VIEWS.items()],
+        "waiting": counts["all"] + counts["attention"],
+        "agents": agents,
+        "may_tick": Role.REVIEWER in request.actor.roles,
+        "risks": RISK_LABELS,
+        "is_filtered": any(request.GET.get(name) for name in ("q", "risk", "agent", "before")),
+    }
 
 
 @require_safe
 @signed_in
 def inbox(request: PageRequest) -> HttpResponse:
-    waiting = Call.objects.filter(status__in=[Status.PENDING, Status.UNKNOWN])
-    context = page_of(request, waiting) | {
-        "count": waiting.filter(workspace=request.actor.workspace_id).count(),
+    if part_wanted(request) == "list":
+        return render(request, "approvals/inbox_list.html", _list_context(request))
+    call = open_call(request, as_id(named, "call")) if (named := request.GET.get("call")) else None
+    context = _list_context(request)
+    if call or context["rows"]:
+        context |= call_context(request, call or open_call(request, context["rows"][0].id))
+    context["workspace_argument"] = shlex.quote(request.membership.workspace.name)
+    context |= {
+        "url": settings.PUBLIC_URL,
         "nobody_is_told": not (settings.EMAIL_URL or settings.SLACK_BOT_TOKEN),
     }
     return render(request, "approvals/inbox.html", context)

@@ -1,37 +1,39 @@
 """Rows for lists of calls, without their large columns."""
 
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.db.models.functions import Left
+from django.db.models.functions import Coalesce, Left
+from django.http import HttpRequest
 
-from accounts.pages import PageRequest
-from approvals.models import Call
+from approvals.models import Call, Run
 from approvals.showing import SHOWN_GOAL
 from common.errors import Invalid
 
 PAGE_SIZE = 50
-ROW_FIELDS = (
-    "summary",
-    "risk",
-    "status",
-    "cause",
-    "agent_name",
-    "tool",
-    "created_at",
-    "deadline",
-    "decision_json",  # only for who decided: the rest of it is not masked
-)
+ROW_FIELDS = ("summary", "risk", "status", "cause", "parked", "agent_name", "tool", "created_at", "deadline")
+Row = TypeVar("Row", Call, Run)
 
 
-def page_of(request: PageRequest, calls: QuerySet[Call]) -> dict[str, Any]:
-    calls = calls.filter(workspace=request.actor.workspace_id).order_by("-id")
+def rows(calls: QuerySet[Call], *more_fields: str) -> QuerySet[Call]:
+    """Of what agents and people wrote, a row has only the masked `goal_start` and `shown_decision`."""
+    decision = Coalesce("masked_decision_json", "decision_json")
+    return calls.only(*ROW_FIELDS, *more_fields).annotate(
+        goal_start=Left(SHOWN_GOAL, 800), shown_decision=decision
+    )
+
+
+def as_id(text: str, field: str) -> UUID:
+    try:
+        return UUID(text)
+    except ValueError:
+        raise Invalid(field, "This is not an id") from None
+
+
+def page_of(request: HttpRequest, listed: QuerySet[Row]) -> dict[str, Any]:
+    """The newest rows, or those before the `before` in the address."""
     if before := request.GET.get("before"):
-        try:
-            calls = calls.filter(id__lt=UUID(before))
-        except ValueError:
-            raise Invalid("before", "This is not a position in the list") from None
-    shown = calls.only(*ROW_FIELDS).annotate(goal_start=Left(SHOWN_GOAL, 300))
-    rows = list(shown[: PAGE_SIZE + 1])
-    return {"calls": rows[:PAGE_SIZE], "older": rows[PAGE_SIZE - 1].id if len(rows) > PAGE_SIZE else None}
+        listed = listed.filter(id__lt=as_id(before, "before"))
+    found = list(listed.order_by("-id")[: PAGE_SIZE + 1])
+    return {"rows": found[:PAGE_SIZE], "older": found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None}

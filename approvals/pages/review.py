@@ -6,87 +6,115 @@ from uuid import UUID
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
-from pydantic import TypeAdapter
 
-from accounts.models import Role
-from accounts.pages import PageRequest, enter_workspace, signed_in
-from approvals.actions import deciding, executing, revealing
-from approvals.messages import explain_state
-from approvals.models import Call
-from approvals.pages import editing
+from accounts.models import Membership, Role, Team
+from accounts.pages import PageRequest, enter_workspace, part_wanted, signed_in
+from approvals.models import Call, Status
+from approvals.pages import context as around
+from approvals.pages.posting import QUICK_REASONS, Unconfirmed, act, is_final
+from approvals.pages.presenting import presented, raw_values
+from approvals.pages.progress import progress
 from approvals.questions import QUESTION_TOOL, questions_in
-from approvals.requests import Reveal, Settlement, decision_from
 from approvals.showing import for_people, placeholders_of
 from approvals.transitions import CallConflict, current
-from common.errors import Invalid, Refusal, validated
+from common.errors import Invalid, Refusal
 from common.executors import run
 
 MOST_PLACEHOLDERS = 50
-_SETTLEMENT, _REVEAL = TypeAdapter(Settlement), TypeAdapter(Reveal)
+PANELS = ("approve", "deny", "redirect", "hand_over")
+
+
+def open_call(request: PageRequest, call_id: UUID) -> Call:
+    """The call as people may see it. A link from an email may lead into another of the person's workspaces."""
+    if len(request.memberships) > 1:
+        enter_workspace(request, Call.objects.filter(pk=call_id).values_list("workspace", flat=True).first())
+    return for_people(run(current(request.actor, call_id)))
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @signed_in
 def review(request: PageRequest, call_id: UUID) -> HttpResponse:
-    # A link from an email may lead into another of the person's workspaces.
-    enter_workspace(request, Call.objects.filter(pk=call_id).values_list("workspace", flat=True).first())
-    call = for_people(run(current(request.actor, call_id)))
-    revealed = {}
+    call = open_call(request, call_id)
+    revealed: dict[str, Any] = {}
     refusal: Refusal | None = None
     if request.method == "POST":
         try:
-            if request.POST.get("action") != "reveal":
-                _act(request, call)
+            if not (revealed := act(request.actor, call, request.POST)):
                 return redirect(call.path)
-            asked = validated(_REVEAL, {"placeholder": request.POST.get("placeholder")}).placeholder
-            revealed[asked] = run(revealing.reveal(request.actor, call.id, asked))
         except CallConflict as conflict:
             call, refusal = for_people(conflict.call), conflict
         except Invalid as invalid:
             refusal = invalid
-    elif request.GET.get("showing") == call.status:
-        return HttpResponse(status=204)
-    is_question = call.tool == QUESTION_TOOL and "questions" in call.input  # the input may be withheld
-    context = {
-        "call": call,
-        "state": explain_state(call),
-        "may_decide": Role.REVIEWER in request.actor.roles,
-        "doing": request.POST.get("action") or request.GET.get("do"),
-        "typed": request.POST,
-        "refusal": refusal,
-        "boxes": editing.boxes(call.input, request.POST),
-        "questions": questions_in(call.input) if is_question else None,
-        "secrets": [(each, revealed.get(each)) for each in placeholders_of(call)[:MOST_PLACEHOLDERS]],
-    }
-    return render(request, "approvals/review.html", context, status=refusal.status if refusal else 200)
+        except Unconfirmed:
+            return redirect(f"{call.path}?do=approve")
+    part = part_wanted(request)
+    # An open page has the content already, unless somebody has edited it since.
+    with_content = part != "live" or request.GET.get("digest") != call.digest
+    context = call_context(request, call, with_content=with_content, revealed=revealed) | {"refusal": refusal}
+    template = "approvals/call/call.html" if part else "approvals/review.html"
+    return render(request, template, context, status=refusal.status if refusal else 200)
 
 
-def _act(request: PageRequest, call: Call) -> None:
+def call_context(
+    request: PageRequest, call: Call, *, with_content: bool = True, revealed: dict[str, Any] | None = None
+) -> dict[str, Any]:
     form = request.POST
-    data: dict[str, Any] = {
-        name: form[name] for name in ("reason", "alternative", "instruction", "status") if name in form
+    doing = form.get("action") or request.GET.get("do")
+    may_decide = Role.REVIEWER in request.actor.roles
+    activity = around.activity(call)
+    is_question = call.tool == QUESTION_TOOL and "questions" in call.input  # the input may be withheld
+    colleagues = _colleagues(request) if call.status in (Status.PENDING, Status.UNKNOWN) else {}
+    context = progress(call, any(each.kind == "call.resumed" for each in activity)) | {
+        "call": call,
+        "activity": activity,
+        "may_decide": may_decide,
+        "is_final": is_final(call),
+        "doing": doing,
+        "panel": doing if doing in PANELS else "",
+        "typed": form,
+        "written": "\n".join(
+            form[name] for name in ("reason", "alternative", "instruction", "text") if form.get(name)
+        ),
+        "quick_reasons": QUICK_REASONS,
+        "questions": _questions(call, form) if is_question else None,
+        "colleagues": colleagues.items(),
+        "handed_to": colleagues.get(f"person {call.assignee_id}") or colleagues.get(f"team {call.team_id}"),
+        "with_content": with_content,
     }
-    action = form.get("action")
-    if action == "settle":
-        run(executing.settle(request.actor, call.id, validated(_SETTLEMENT, data)))
-        return
-    if "stop" in form:
-        data["stop"] = True
-    if action == "edit":
-        data["input"] = editing.edited_input(call.input, form)
-    if action == "answer":
-        data["answers"] = _answers(call, form)
-    decision = decision_from(data | {"action": action, "digest": form.get("digest")})
-    run(deciding.decide(request.actor, call.id, decision))
+    if with_content:
+        everything = "all" in request.GET
+        context |= {
+            "shown": presented(call, everything=everything),
+            "raws": raw_values(call, everything=everything),
+            "secrets": [
+                (each, (revealed or {}).get(each)) for each in placeholders_of(call)[:MOST_PLACEHOLDERS]
+            ],
+            "refused_before": around.refused_before(call),
+            "earlier": around.earlier_in_run(call),
+            "similar": around.similar_decisions(call),
+        }
+    return context
 
 
-def _answers(call: Call, form: QueryDict) -> dict[str, str]:
-    answers = {}
-    for n, question in enumerate(questions_in(call.input)):
-        picked = form.getlist(f"choice-{n}")
-        words = [option.label for place, option in enumerate(question.options) if str(place) in picked]
-        if own := form.get(f"own-{n}", "").strip():
-            words = [*words, own] if question.multiple else [own]
-        if words:
-            answers[question.question] = ", ".join(words)
-    return answers
+def _colleagues(request: PageRequest) -> dict[str, str]:
+    workspace = request.actor.workspace_id
+    reviewers = Membership.objects.filter(
+        workspace=workspace, roles__contains=[Role.REVIEWER], user__is_active=True
+    )
+    people = sorted(
+        reviewers.values_list("user", "user__email"), key=lambda each: (each[0] == request.actor.id, each[1])
+    )
+    teams = Team.objects.filter(workspace=workspace).order_by("name").values_list("id", "name")
+    return {f"person {id}": email for id, email in people} | {
+        f"team {id}": f"team {name}" for id, name in teams
+    }
+
+
+def _questions(call: Call, form: QueryDict) -> list[dict[str, Any]]:
+    """With what was picked and typed, should the form come back."""
+    questions = [question.model_dump() for question in questions_in(call.input)]
+    for n, question in enumerate(questions):
+        question["own"] = form.get(f"own-{n}", "")
+        for place, option in enumerate(question["options"]):
+            option["picked"] = str(place) in form.getlist(f"choice-{n}")
+    return questions

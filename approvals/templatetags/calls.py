@@ -1,14 +1,18 @@
-"""Filters for showing calls. They return plain text, which the templates escape."""
+"""Filters for showing calls."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from django import template
 from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
-from approvals.models import Call, Cause
+from approvals.models import Call, Cause, Status
+from approvals.pages import code
+from approvals.questions import QUESTION_TOOL
 from common import exactjson
-from effects.text import visible
+from effects.text import one_line, visible
 
 register = template.Library()
 
@@ -21,19 +25,11 @@ RISK_LABELS = {
 }
 
 
-@register.filter
 def shown(value: Any) -> str:
-    """Anything from an agent goes through here, so that no character stays hidden."""
+    """As plain text, with no character hidden."""
     return visible(value if isinstance(value, str) else exactjson.pretty(value))
 
 
-@register.filter
-def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
-    """`mapping.items` would find an agent's field named "items" instead."""
-    return list(mapping.items())
-
-
-@register.filter
 def risk_label(risk: str) -> str:
     return RISK_LABELS[risk]
 
@@ -46,10 +42,58 @@ def status_label(call: Call) -> str:
 
 
 @register.filter
-def span(moment: datetime) -> str:
-    """How far from now, in one unit."""
-    seconds = abs((timezone.now() - moment).total_seconds())
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= length:
-            return f"{int(seconds // length)}{unit}"
-    return f"{int(seconds)}s"
+def as_text(value: Any) -> SafeString:
+    """Anything from an agent goes through here on a page, so that no character stays hidden."""
+    return code.as_text(value if isinstance(value, str) else exactjson.pretty(value))
+
+
+@register.filter
+def risk_badge(call: Call) -> SafeString:
+    label = "Question" if call.tool == QUESTION_TOOL else RISK_LABELS[call.risk]
+    return format_html('<span class="badge risk-{}">{}</span>', call.risk, label)
+
+
+@register.filter
+def status_badge(call: Call) -> SafeString:
+    label = status_label(call)
+    if call.parked and call.status != Status.PENDING:
+        label += ", not resumed"
+    return format_html('<span class="badge status-{}">{}</span>', call.status, label)
+
+
+@register.filter
+def goal_line(row: Any) -> str:
+    """For a row from `listing.rows`."""
+    return one_line(row.goal_start, 200)
+
+
+@register.filter
+def decision_of(row: Any) -> dict[str, Any]:
+    """For a row from `listing.rows`."""
+    decision: dict[str, Any] = exactjson.loads(row.shown_decision or "{}")
+    return decision
+
+
+@register.filter
+def decision_words(row: Any) -> str:
+    decision = decision_of(row)
+    return one_line(decision.get("reason") or decision.get("instruction") or "", 200)
+
+
+def span(seconds: float) -> str:
+    """As in static/js/times.js, which keeps it current."""
+    for unit, length, least in (("d", 86400, 2), ("h", 3600, 1), ("m", 60, 1)):
+        if seconds >= least * length:
+            return f"{int(seconds / length + 0.5)}{unit}"
+    return "<1m"
+
+
+@register.filter
+def time_as(moment: datetime, style: str) -> SafeString:
+    """An `age`, the time `left`, or by the `clock`, which a script then turns to the viewer's zone."""
+    ago = (timezone.now() - moment).total_seconds()
+    if style == "clock":
+        text = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    else:
+        text = f"{span(-ago)} left" if style == "left" else f"{span(ago)} ago" if ago >= 60 else "just now"
+    return format_html('<time datetime="{}" data-as="{}">{}</time>', moment.isoformat(), style, text)

@@ -1,22 +1,33 @@
-// The server only says what changed; the page then reads it again. It says "everything" on each connection,
-// so a page is right again after any gap.
+// The server only says what changed, as `changed:inbox` and `changed:run` events on the document; the page then
+// reads it again. It says "everything" on each connection, so a page is right again after any gap.
 
 const status = document.getElementById("connection");
-const LONGEST_PAUSE = 5000;
+const LONGEST_PAUSE = 4000;
+let socket;
+let watched = { run: document.querySelector("[data-run]")?.dataset.run };
+
+/** Follow this run, and be seen to have this call open. */
+export function watch(subject) {
+  watched = subject;
+  if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify(watched));
+}
 
 function connect(pause) {
-  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live?${document.body.dataset.live}`);
+  socket = new WebSocket(`${location.origin.replace("http", "ws")}/live?workspace=${document.body.dataset.workspace}`);
+  socket.onopen = () => watch(watched);
   socket.onmessage = (message) => {
     pause = 250;
     status.textContent = "";
-    for (const name of JSON.parse(message.data).changed) {
-      document.body.dispatchEvent(new Event(`changed:${name}`));
-    }
+    const { changed, viewers } = JSON.parse(message.data);
+    for (const name of changed) document.dispatchEvent(new Event(`changed:${name}`));
+    if (viewers) document.dispatchEvent(new CustomEvent("viewers", { detail: viewers }));
   };
   socket.onclose = () => {
     status.textContent = "Reconnecting…";
+    // If the session is what ended, reading the page again leads to signing in.
+    if (pause === 1000) document.dispatchEvent(new Event("changed:inbox"));
     setTimeout(connect, pause, Math.min(2 * pause, LONGEST_PAUSE));
   };
 }
 
-if (document.body.dataset.live) addEventListener("load", () => connect(250));
+if (document.querySelector("[data-live]")) connect(250);

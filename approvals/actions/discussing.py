@@ -1,0 +1,50 @@
+"""What colleagues do about a call short of deciding it. None of it reaches the agent."""
+
+from uuid import UUID
+
+from accounts.access import require_role
+from accounts.models import Role
+from approvals import topics
+from approvals.models import Call, Status
+from approvals.requests import Comment, HandOver
+from approvals.transitions import CallConflict, current, on_call, save
+from audit.actors import Actor
+from audit.log import Entry, append
+from common.errors import Invalid
+from common.steps import Action, Announce, Query
+
+_NAME_OF = {
+    "person": """SELECT email FROM accounts_user person JOIN accounts_membership membership ON user_id = person.id
+        WHERE person.id = %(id)s AND workspace_id = %(workspace)s AND is_active AND 'reviewer' = ANY(roles)""",
+    "team": "SELECT name FROM accounts_team WHERE id = %(id)s AND workspace_id = %(workspace)s",
+}
+
+
+def comment(actor: Actor, call_id: UUID, request: Comment) -> Action[None]:
+    require_role(actor, Role.REVIEWER)
+    call = yield from current(actor, call_id)
+    yield from append(actor, Entry("call.commented", {}, {"text": request.text}), call.run_id, call.id)
+    yield Announce([topics.run(call.run_id)])
+
+
+def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
+    """Puts the call in that person's or team's view. Any reviewer can still decide it."""
+    require_role(actor, Role.REVIEWER)
+    found = yield Query(_NAME_OF[request.kind], {"id": request.id, "workspace": actor.workspace_id})
+    if not found:
+        raise Invalid("to", "Choose a reviewer or a team of this workspace")
+    content = {"to": found[0][0], "text": request.text or ""}
+    fields = {"assignee_id": None, "team_id": None} | {
+        "team_id" if request.kind == "team" else "assignee_id": request.id
+    }
+
+    def step(call: Call) -> Action[Call]:
+        if call.status not in (Status.PENDING, Status.UNKNOWN):
+            raise CallConflict(call, "already_decided")
+        call = yield from save(
+            actor, call, [Entry("call.handed_over", {request.kind: request.id}, content)], **fields
+        )
+        yield Announce([topics.run(call.run_id), topics.inbox(call.workspace_id)])
+        return call
+
+    return (yield from on_call(actor, call_id, step))

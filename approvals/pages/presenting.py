@@ -1,0 +1,132 @@
+"""A call's content, laid out for a page. Whatever is left out is counted, and `everything` leaves out nothing."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+from approvals.models import Call
+from approvals.pages import code
+from common import exactjson
+from effects.analysis import VERBS
+
+MOST_EFFECTS = 200
+MOST_FIELDS = 200
+MOST_CHARACTERS = 400_000
+LONGEST_RAW = 50_000
+LONGEST_INLINE = 100
+
+_SUMMARY_OMITS = re.compile(r"\d more\b|…")
+# Unquoted, such a string would pass for another kind of value, or its ends could not be seen.
+_NEEDS_QUOTES = re.compile(r'|true|false|null|-?\d[\d.eE+-]*|[\s"\[{].*|.*\s', re.DOTALL)
+
+
+@dataclass
+class Field:
+    label: str
+    html: SafeString
+    size: str = ""
+    left_out: int = 0
+    is_diff: bool = False
+
+
+@dataclass
+class Presented:
+    call: Call
+    summary: SafeString
+    warnings: list[str]
+    claims: list[tuple[str, str]]
+    effects: list[dict[str, Any]] = field(default_factory=list)
+    effect_count: int = 0
+    effects_left_out: int = 0
+    summary_omits: bool = False
+    # Short values, then those that need a box of their own.
+    fields: list[Field] = field(default_factory=list)
+    blocks: list[Field] = field(default_factory=list)
+    fields_left_out: int = 0
+
+    @property
+    def path(self) -> str:
+        return self.call.path
+
+
+def presented(call: Call, *, everything: bool = False) -> Presented:
+    """`call` has been through `showing.for_people`."""
+    analysis = call.analysis
+    effects = analysis["effects"]
+    claims = [("Goal", call.goal), ("Reason", call.reason), ("Its machine", "\n".join(analysis["reported"]))]
+    page = Presented(
+        call,
+        code.with_targets(analysis["summary"], (effect["target"] for effect in effects[:MOST_EFFECTS])),
+        analysis["warnings"],
+        [(label, text) for label, text in claims if text],
+        summary_omits=bool(_SUMMARY_OMITS.search(analysis["summary"])),
+    )
+    if len(effects) > 1 or page.summary_omits:
+        listed = effects if everything else effects[:MOST_EFFECTS]
+        page.effects = [
+            effect
+            | {"risk": VERBS[effect["verb"]][0], "html": code.with_target(effect["text"], effect["target"])}
+            for effect in listed
+        ]
+        page.effect_count, page.effects_left_out = len(effects), len(effects) - len(listed)
+    _add_parameters(page, everything)
+    return page
+
+
+def _add_parameters(page: Presented, everything: bool) -> None:
+    call, analysis = page.call, page.call.analysis
+    room = None if everything else MOST_CHARACTERS
+    parameters = list(analysis["parameters"].items())
+    if diff := analysis["diff"]:
+        added, removed = (len(re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )", diff)) for sign in "+-")
+        size = f"{added:,} added, {removed:,} removed"
+        page.blocks.append(
+            Field("Changes", code.as_diff(diff[:room]), size, len(diff) - len(diff[:room]), is_diff=True)
+        )
+        # The diff says it better, and the raw input still has them.
+        parameters = [(name, value) for name, value in parameters if name not in _IN_THE_DIFF]
+    listed = parameters if everything else parameters[:MOST_FIELDS]
+    page.fields_left_out = len(parameters) - len(listed)
+    for name, value in listed:
+        label, language = analysis["labels"].get(name, name), analysis["languages"].get(name)
+        is_text = isinstance(value, str) and (language or "\n" in value or not _NEEDS_QUOTES.fullmatch(value))
+        text = value if is_text else exactjson.pretty(value)
+        if (
+            not language
+            and len(flat := value if is_text else exactjson.dumps(value)) <= LONGEST_INLINE
+            and "\n" not in flat
+        ):
+            page.fields.append(Field(label, code.as_code(flat, None if is_text else "json")))
+        else:
+            page.blocks.append(block(label, text, language if is_text else "json", room))
+            room = room and max(room - len(text), LONGEST_INLINE)
+    if call.cwd:
+        page.fields.append(Field("Working folder", code.as_text(call.cwd)))
+
+
+_IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
+
+
+def block(label: str, text: str, language: str | None, room: int | None) -> Field:
+    lines = text.count("\n") + 1
+    kept = text[:room]
+    return Field(
+        label, code.as_code(kept, language), f"{lines:,} lines" if lines > 8 else "", len(text) - len(kept)
+    )
+
+
+def raw_values(call: Call, *, everything: bool) -> list[Field]:
+    values = {
+        "Raw input": call.input_json,
+        "The agent's original input": call.original_input_json,
+        "What must be unchanged when it runs": call.preconditions_json,
+        "Evidence, as the agent reported it": call.evidence_json,
+    }
+    room = None if everything else LONGEST_RAW
+    return [
+        block(label, exactjson.pretty(exactjson.Raw(text)), None, room)
+        for label, text in values.items()
+        if text
+    ]
