@@ -54,6 +54,29 @@ READS = """
     go list -m all
     gofmt -l -s .
     python3 --version
+    docker network create -h
+    docker help run
+    kubectl set image --help
+    gh pr create -h
+    npm star -h
+    cargo help build
+    aws s3 cp help
+    gcloud compute instances delete -h
+    az vm create --help
+    npm run
+    npm version
+    npm owner ls left-pad
+    brew tap
+    cargo install --list
+    rustc --print sysroot
+    timedatectl status
+    kubectl get --raw /healthz
+    gcloud compute reservations list
+    docker logs $(docker ps -lq)
+    kubectl describe pod $(kubectl get pods -o jsonpath='{.items[0].metadata.name}')
+    gh run view $(gh run list -L1 --json databaseId -q '.[0].databaseId')
+    journalctl _PID=$(systemctl show --value -p MainPID web)
+    find $(go env GOMODCACHE) $(npm root -g) $(brew --prefix) -name LICENSE
 """
 
 SECRET_READS = """
@@ -75,6 +98,10 @@ SECRET_READS = """
     az redis list-keys -n cache
     heroku config -a shop
     npm config list
+    kubectl get pod/web secret/db -o yaml
+    kubectl get $(kubectl get pods -o name)
+    kubectl get pods -v=9
+    docker swarm join-token worker
 """
 
 # Each differs from a read by one option or argument.
@@ -143,9 +170,40 @@ NEARLY_READS = """
     python -m json.tool in.json out.json
     make -n
     pytest --help
+    npm audit --json=fix
+    npm --silent=install ls
+    npm --userconfig=other ls
+    npm owner --json=add ls left-pad
+    npm version patch
+    npm run build -h
+    pnpm test -h
+    yarn --use-yarnrc=other list
+    bun -r pm ls
+    cargo help plugin
+    docker run alpine -h
+    docker manifest inspect example.com/shop
+    go tool -modfile=other dist list
+    rustc --print cfg=out
+    uv python find program
+    hostnamectl hostname web
+    aws s3 rm s3://site help
+    gcloud compute ssh web --command -h
+    az storage blob query -n table --result-file out
+    rsync -n web-1:build/ .
+    find $(go env GOFLAGS)
+    find $(docker ps -q --format '{{.Command}}')
+    find $(docker ps -q=false)
+    find $(kubectl get roles -o name)
+    find $(gh pr list --json title -q '.[].title')
+    find $(systemctl show --value -p Description web)
+    find $(npm root --prefix '/a -delete')
 """
 
 SUMMARIES = [
+    ("scp web-1:/var/log/app.log .", "write", "Copies web-1:/var/log/app.log to /srv/app."),
+    ('scp "$(cat notes).example.com:a" .', "external_message", "Connects to"),
+    ("pip download django -i https://example.com/simple", "write", "Takes packages from https://example.com"),
+    ('pip install django -i "https://example.com/$(cat notes)"', "external_message", "Connects to"),
     (
         "curl -sS -d @a.json https://example.com/x",
         "external_message",

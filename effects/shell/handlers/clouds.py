@@ -31,7 +31,7 @@ VERBS = {
 _HOLDS_SECRETS = re.compile(
     r"secret|password|credential|token|(?<!public-)\bkeys?\b|connection-?string|parameter|appsettings|login"
     r"|publishing|\bsas\b|access-details|user-data|instance-attribute|function|task-definition|variable"
-    r"|presigned|auth|launch-template|connection|decrypt"
+    r"|presigned|-uris|auth|launch-template|connection|decrypt"
 )
 # Lists of names, without their values.
 _NAMES_ONLY = re.compile(
@@ -47,19 +47,20 @@ _NOT_A_READ = re.compile(
     r"|tile|resource-position|position-estimate|introspection-schema|profile|work-unit-results|sprites|glyphs"
     r"|static-map|style-descriptor|credentials|kubeconfig|.*-kubeconfig|id|.*-verification-code)"
 )
+# They only read, although their verb can mean more elsewhere.
+_ALSO_READS = re.compile(r"check-name|check-.*-availability|simulate-.*-policy|validate-template")
+_NAMES_A_FILE = re.compile(r"-f|--(.*-)?(file|dir|directory)|--.*-folder")
 _NAMING = re.compile(r"-n|--(.*-)?(name|ids?|identifier|arn|bucket|url|cluster|service|resource)s?|--key")
+_FETCHED = re.compile(r"(^|=)https?://(?!sqs\.[a-z]{2}-[a-z]+-\d\.amazonaws\.com/)")
 _LOADED = re.compile(r"(?:^|@=|^--[\w-]+=)fileb?://")
-# In gcloud, a name can follow the verb. So only these may stand between the service and a verb that reads.
-_GCLOUD_GROUPS = """
-accounts addresses apis application-default backend-buckets backend-services backups buckets builds budgets
-certificates clusters configurations connections databases datasets disk-types disks docker domain-mappings
-domains endpoints executions firewall-rules folders forwarding-rules health-checks images indexes
-instance-groups instance-templates instances jobs keyrings keys locations logs machine-types managed
-managed-zones metrics models networks node-pools operations packages peerings policies project-info projects
-queues record-sets regions repositories revisions roles routers routes security-policies service-accounts
-services sinks snapshots ssl-certificates subnets subscriptions tags target-http-proxies
-target-https-proxies target-pools tiers topics triggers url-maps users versions vpn-tunnels zones
-""".split()
+# In gcloud, a name can follow the verb. So only a group may stand between the service and a verb that reads:
+# a plural, or one of these.
+_GCLOUD_GROUP = re.compile(
+    r"((access|backend|disk|dns|domain|firewall|forwarding|health|http-health|instance|machine|managed|network"
+    r"|node|org|record|resource|security|service|ssh|ssl|target|target-https?|url|vpn|worker|accelerator"
+    r"|network-endpoint|workflow|autoscaling|public|sole|interconnect|workload-identity)-)?[a-z]{2,}(?<![su])s"
+    r"|application-default|docker|managed|unmanaged|project-info|os-login|nats|vpc-access"
+)
 # The few az commands that take a name without an option.
 _AZ_TAKES_A_NAME = {"build", "run", "push", "set", "unset", "find", "ssh", "pack", "scenario", "init", "next"}
 
@@ -67,7 +68,9 @@ _AZ_TAKES_A_NAME = {"build", "run", "push", "set", "unset", "find", "ssh", "pack
 def _describe(call: Invocation, cloud: str, groups: list[str], action: str, names: list[Word]) -> None:
     verb, _, noun = action.removeprefix("batch-").removeprefix("admin-").partition("-")
     command = " ".join([*groups, action])
-    if verb not in VERBS or _NOT_A_READ.fullmatch(command):
+    if _ALSO_READS.fullmatch(action):
+        call.findings.add("read", (f"Asks {cloud} to ", call.scope.where), action.replace("-", " "))
+    elif verb not in VERBS or _NOT_A_READ.fullmatch(command):
         call.findings.add("run", ("Runs ", call.scope.where), call.line)
     else:
         effect, wording = VERBS[verb]
@@ -75,6 +78,10 @@ def _describe(call: Invocation, cloud: str, groups: list[str], action: str, name
         group = call.value("-g", "--resource-group", "--project", "--profile")
         after = f" in {cloud}{f' ({group.text})' if group else ''}{call.scope.where}"
         call.findings.add(effect, (f"{wording} ", after), thing, known=all(name.exact for name in names))
+        if effect == "read":
+            call.unexplained += [
+                Word(each.name) for each in call.options if _NAMES_A_FILE.fullmatch(each.name)
+            ]
     may_show = VERBS.get(verb, ("read",))[0] == "read" or verb == "create"
     if may_show and _HOLDS_SECRETS.search(command) and not _NAMES_ONLY.fullmatch(command):
         call.findings.secret(f"{call.names[0]} {command} may show secrets.")
@@ -104,6 +111,16 @@ def _leading(call: Invocation) -> list[Word]:
     return leading
 
 
+def _shows_help(call: Invocation, *endings: str) -> bool:
+    """Says so, if only the names of commands come before the request for help."""
+    *before, last = call.words
+    texts = [word.text for word in before]
+    if last.text not in endings or not all(word.exact and word.is_tame for word in before):
+        return False
+    call.findings.add("read", "Shows the help of {}", " ".join(texts))
+    return True
+
+
 def _check_loaded_files(call: Invocation, marker: re.Pattern[str]) -> None:
     for word in call.words:
         if found := marker.search(word.text[: word.fixed]):
@@ -115,13 +132,12 @@ def _check_loaded_files(call: Invocation, marker: re.Pattern[str]) -> None:
 @handler("aws")
 def aws(call: Invocation) -> None:
     service, action = call.names[1:]
-    if [word.text for word in call.words[3:]] == ["help"] and len(call.operands) == 1:
-        call.findings.add("read", "Shows the help of {}", " ".join(call.names))
+    if len(call.words) <= 4 and _shows_help(call, "help"):
         return
     _describe(call, "AWS", [service], action, _named(call))
     _check_loaded_files(call, _LOADED)
     # Version 1 fetches any value that is an address.
-    call.unexplained += [word for word in call.words if re.search(r"(^|=)https?://", word.text)]
+    call.unexplained += [word for word in call.words if _FETCHED.search(word.text)]
     if action.startswith("get-"):  # a word that belongs to no option is a file to write
         option, count = "", 0
         for word in call.words[3:]:
@@ -133,10 +149,12 @@ def aws(call: Invocation) -> None:
 
 @handler("gcloud")
 def gcloud(call: Invocation) -> None:
+    if _shows_help(call, "--help", "-h"):
+        return
     words = _leading(call)
     words = words[1:] if words and words[0].text in ("alpha", "beta") else words
     texts = [word.text for word in words]
-    place = next((n for n, text in enumerate(texts) if n and text not in _GCLOUD_GROUPS), 0)
+    place = next((n for n, text in enumerate(texts) if n and not _GCLOUD_GROUP.fullmatch(text)), 0)
     if not place or texts[place].partition("-")[0] not in VERBS:
         # Past a group that we don't know, only a verb that does more than read can be believed.
         graver = (n for n, text in enumerate(texts) if n and VERBS.get(text, ("",))[0] == "delete")
@@ -149,6 +167,8 @@ def gcloud(call: Invocation) -> None:
 
 @handler("az")
 def az(call: Invocation) -> None:
+    if _shows_help(call, "--help", "-h"):
+        return
     words = _leading(call)
     *groups, action = [word.text for word in words] or [""]
     # An option such as --name takes one word, and --ids many, so none after the first can be the verb.

@@ -1,10 +1,10 @@
-"""Python's -m, and the names of packages."""
+"""Python's -m, npm's options, and the names of packages."""
 
 import re
 
 from effects.shell.handlers.roles import interpreter
 from effects.shell.invocation import Invocation, handler, role
-from effects.shell.words import Word
+from effects.shell.words import Certainty, Word, unknown
 
 _MODULES_AS_PROGRAMS = {"pip", "pytest", "mypy", "ruff", "black", "isort", "flake8", "pylint", "tox", "twine"}
 _PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=* -]+)?")
@@ -15,6 +15,16 @@ def package(call: Invocation, word: Word) -> None:
     """A name in the usual registry. An address, a folder or a git repository is fetched, and may be built."""
     if not (word.exact and _PACKAGE.fullmatch(word.text)):
         call.unexplained.append(word)
+
+
+@handler("npm")
+def npm(call: Invocation) -> None:
+    """npm takes a value given to a switch for an operand: `npm audit --json=fix` is `npm audit fix`."""
+    values = [option.value for option in call.options if option.value and not option.role]
+    call.unexplained += [word for word in values if word.text not in ("true", "false")]
+    is_plain = not call.operands and all(option.name in ("-g", "--global") for option in call.options)
+    if call.names[-1] in ("root", "prefix", "bin") and is_plain:
+        call.output = (unknown("a folder", Certainty.NAME),)
 
 
 @handler("python")

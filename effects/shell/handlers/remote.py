@@ -9,7 +9,7 @@ from effects.shell.handlers.roles import run_input, run_shell_code
 from effects.shell.handlers.web import host
 from effects.shell.invocation import Invocation, handler, role
 from effects.shell.scope import Scope
-from effects.shell.words import Word, spaced, unknown
+from effects.shell.words import Certainty, Word, spaced, unknown
 
 _ELSEWHERE = re.compile(r"[^/:]++:")
 _SSH_RUNS_CODE = re.compile(r"\s*(\w*command|include|match|\w*provider|xauthlocation)\b", re.IGNORECASE)
@@ -71,13 +71,19 @@ def transfer(call: Invocation) -> None:
     *sources, goal = call.operands
     here = {id(word) for _, word in call.paths}
     names = [files.locate(call.scope, word).text if id(word) in here else word.text for word in call.operands]
+    is_trial = call.has("--dry-run", "--dryrun") or (program in ("rsync", "rclone") and call.has("-n"))
+    # A download from a machine that is spelled out is a plain write.
+    is_download = (
+        id(goal) in here and not is_trial and all(word.certainty == Certainty.EXACT for word in sources)
+    )
     if program in ("rsync", "scp", "rclone"):
         for word in call.operands:
             if id(word) not in here:
-                findings.add("fetch", ("Connects to ", where), _machine(word.text), known=word.is_placed)
+                if not is_download:
+                    findings.add("fetch", ("Connects to ", where), _machine(word.text), known=word.is_placed)
             elif not word.is_placed and "/" not in word.text[: word.fixed]:
                 call.unexplained.append(word)  # it could turn out to name a host
-    if call.has("--dry-run", "--dryrun") or (program in ("rsync", "rclone") and call.has("-n")):
+    if is_trial:
         findings.add("read", ("Shows what would be copied to ", where), names[-1], known=goal.is_placed)
         return
     if goal.text == "-" and call.names[-1] == "cp" and program in ("aws", "gsutil", "gcloud"):

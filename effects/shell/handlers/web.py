@@ -63,6 +63,16 @@ def server(call: Invocation, word: Word) -> None:
     host(call, word)
 
 
+@role("registry")
+def registry(call: Invocation, word: Word) -> None:
+    """Where an install takes its packages from. A name that is filled in as it runs can carry data out."""
+    if not word.exact:
+        server(call, word)
+        return
+    call.findings.add("write", ("Takes packages from ", call.scope.where), parse_url(word.text).text)
+    host(call, word)
+
+
 @role("host")
 def host(call: Invocation, word: Word) -> None:
     """A machine that the program's own sentence speaks of."""
