@@ -14,8 +14,8 @@ from common.errors import Invalid
 from common.steps import Action, Announce, Query
 
 _NAME_OF = {
-    "person": """SELECT email FROM accounts_user person JOIN accounts_membership membership ON user_id = person.id
-        WHERE person.id = %(id)s AND workspace_id = %(workspace)s AND is_active AND 'reviewer' = ANY(roles)""",
+    "person": """SELECT email FROM accounts_user person JOIN accounts_membership ON user_id = person.id
+        WHERE user_id = %(id)s AND workspace_id = %(workspace)s AND is_active AND 'reviewer' = ANY(roles)""",
     "team": "SELECT name FROM accounts_team WHERE id = %(id)s AND workspace_id = %(workspace)s",
 }
 

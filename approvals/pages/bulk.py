@@ -1,4 +1,4 @@
-"""Deciding several calls at once. Each is shown in full, and decided by itself under the digest that was shown."""
+"""Deciding several calls at once. Each is decided by itself, under the digest that was shown."""
 
 from typing import Any
 from uuid import UUID

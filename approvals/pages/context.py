@@ -35,7 +35,7 @@ def _touched(call: Call) -> set[str]:
 
 
 def refused_before(call: Call) -> Call | None:
-    """An earlier call of this run that was refused, and is like this one or would have touched the same thing."""
+    """A refused earlier call of this run that is like this one, or would have touched the same thing."""
     refused = Call.objects.filter(run=call.run_id, status__in=REFUSED, id__lt=call.id).order_by("-created_at")
     touched = _touched(call)
     for earlier in rows(refused, "kind", "analysis_json")[:REFUSALS_COMPARED]:

@@ -1,4 +1,4 @@
-"""A call's content, laid out for a page. Whatever is left out is counted, and `everything` leaves out nothing."""
+"""A call's content, laid out for a page. Whatever is left out is counted; `everything` shows it."""
 
 import re
 from dataclasses import dataclass, field

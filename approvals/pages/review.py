@@ -25,7 +25,7 @@ PANELS = ("approve", "deny", "redirect", "hand_over")
 
 
 def open_call(request: PageRequest, call_id: UUID) -> Call:
-    """The call as people may see it. A link from an email may lead into another of the person's workspaces."""
+    """The call as people may see it. A link may lead into another of the person's workspaces."""
     if len(request.memberships) > 1:
         enter_workspace(request, Call.objects.filter(pk=call_id).values_list("workspace", flat=True).first())
     return for_people(run(current(request.actor, call_id)))

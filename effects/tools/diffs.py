@@ -11,7 +11,7 @@ from typing import NamedTuple
 from effects.masking import mask_text
 
 CONTEXT_LINES = 3
-LONGEST_DIFF = 128_000
+LONGEST_DIFF = 400_000
 # difflib is thorough but can take cubic time, so it gets only small gaps, and not in a huge file.
 SMALL_GAP = 400
 HUGE_FILE_LINES = 20_000

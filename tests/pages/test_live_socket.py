@@ -1,4 +1,5 @@
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
@@ -9,7 +10,7 @@ from harness.team import sql
 
 @pytest.fixture
 def listen(server, team, reviewer, session_of):
-    def connect(then, *, origin=server.url, session=None, query=f"workspace={team.id}"):
+    def connect(then, *, origin=server.url, session=None, subject=None, query=f"workspace={team.id}"):
         cookie = f"{settings.SESSION_COOKIE_NAME}={session_of(reviewer) if session is None else session}"
 
         async def converse():
@@ -20,6 +21,7 @@ def listen(server, team, reviewer, session_of):
                 ) as socket,
             ):
                 assert await socket.receive_json(timeout=10) == {"changed": ["inbox"]}
+                await socket.send_json(subject)
                 await asyncio.to_thread(then)
                 return await socket.receive(timeout=10)
 
@@ -41,7 +43,6 @@ def test_it_refuses_strangers_other_sites_and_other_workspaces(listen, server, t
         {"origin": f"http://127.0.0.1:{server.port + 1}"},
         {"origin": "https://other.example"},
         {"query": f"workspace={elsewhere.id}"},
-        {"query": f"workspace={team.id}&call={elsewhere.agent().submit()['id']}"},
         {"query": "workspace=x"},
     ):
         with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
@@ -53,3 +54,17 @@ def test_it_closes_when_the_person_is_deactivated(listen, reviewer):
         lambda: sql("UPDATE accounts_user SET is_active = false WHERE email = %s", reviewer.name)
     )
     assert message.type == aiohttp.WSMsgType.CLOSE
+
+
+def test_another_workspaces_call_can_be_neither_watched_nor_visited(listen, new_team, agent):
+    stranger = new_team().agent()
+    call = stranger.submit(run="r")
+
+    def change_theirs_then_ours():
+        time.sleep(0.3)
+        assert sql("SELECT name FROM approvals_viewing WHERE call_id = %s", call["id"]) == []
+        stranger.submit(run="r", call_id="2")
+        agent.submit()
+
+    message = listen(change_theirs_then_ours, subject={"run": call["run_id"], "call": call["id"]})
+    assert message.json() == {"changed": ["inbox"]}
