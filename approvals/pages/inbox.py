@@ -5,7 +5,8 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Func, Q, QuerySet, TextField, Value
+from django.db.models.lookups import IRegex
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -41,14 +42,18 @@ def _matching(calls: QuerySet[Call], request: PageRequest) -> QuerySet[Call]:
         calls = calls.filter(risk=query["risk"].lower())
     if query["agent"]:
         calls = calls.filter(agent_name=query["agent"])
-    calls = calls.alias(shown_goal=SHOWN_GOAL)  # or searching would be a way to guess a secret
+    # The masked goal, or searching would be a way to guess a secret.
+    text = Func(
+        Value(" "),
+        "summary",
+        SHOWN_GOAL,
+        "tool",
+        "agent_name",
+        function="concat_ws",
+        output_field=TextField(),
+    )
     for word in query["q"].split()[:MOST_SEARCH_WORDS]:
-        calls = calls.filter(
-            Q(summary__icontains=word)
-            | Q(shown_goal__icontains=word)
-            | Q(tool__icontains=word)
-            | Q(agent_name__icontains=word)
-        )
+        calls = calls.filter(IRegex(text, f"***={word[:200]}"))  # the prefix makes the rest plain text
     return calls
 
 

@@ -159,6 +159,8 @@ def test_filters_and_search_live_in_the_address(open_as, team, agent, reviewer):
     expect(goals(page)).to_have_text(["Free some space"])
     page.reload()
     expect(goals(page)).to_have_text(["Free some space"])
+    page.goto("/?q=(.*")
+    expect(page.get_by_text("No call matches")).to_be_visible()
     page.goto("/?agent=other")
     expect(goals(page)).to_have_text(["Tidy"])
 
@@ -206,14 +208,14 @@ def test_unknown_outcomes_and_runs_that_nobody_resumed_need_attention(open_as, a
 
 
 def test_bulk_approval_takes_only_similar_calls_that_are_not_destructive(open_as, agent, reviewer):
-    calls = [agent.submit(command) for command in ("make", "touch a", "touch b", "touch c", "rm d")]
+    calls = [agent.submit(command) for command in ("make", "mv a z", "mv b z", "mv c y", "rm d")]
     page = open_as(reviewer)
     page.keyboard.press("x")
     page.keyboard.press("Shift+X")
     page.keyboard.press("Shift+A")
     expect(page.get_by_role("heading", level=1)).to_have_text("Approve 3 calls?")
     expect(page.locator(".notice")).to_contain_text(re.compile("destructive.*not like the others", re.DOTALL))
-    late = agent.submit("touch e")
+    late = agent.submit("mv e z")
     ok(reviewer.decide(calls[1], "deny", reason="No"))
     page.get_by_role("button", name="Approve the ticked calls").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Approved 2 calls")
