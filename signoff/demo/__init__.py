@@ -1,17 +1,18 @@
-"""`signoff serve --demo`: a sample person, and a scripted agent that works on a scratch folder."""
+"""`signoff serve --demo`: a sample person, and scripted agents that work on a scratch folder."""
 
 import importlib.util
+import json
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from signoff import children, supervisor
 from signoff.datadir import SetupError, data_dir
+from signoff.demo import shop
 
 PERSON = "demo@example.com"
-AGENT = "sample-agent"
+TEAM = "sample-team"
+TOKENS_VARIABLE = "SAMPLE_AGENT_TOKENS"
 
 
 def use_own_data() -> None:
@@ -25,22 +26,32 @@ def use_own_data() -> None:
 
 @contextmanager
 def prepared(server_url: str) -> Iterator[tuple[supervisor.Child, list[str]]]:
-    """Yields the sample agent's process, not yet started, and the lines that welcome a newcomer."""
+    """Yields the sample agents' process, not yet started, and the lines that welcome a newcomer."""
     from accounts import actions
     from accounts.models import Role, Token
 
     actor = actions.operator()
     link = actions.create_sign_in_link(actions.add_user(actor, PERSON, Role.values))
-    for earlier in Token.objects.filter(workspace=actor.workspace_id, agent__name=AGENT, revoked_at=None):
+    agents = sorted({run["agent"] for run in shop.runs()})
+    for earlier in Token.objects.filter(
+        workspace=actor.workspace_id, agent__name__in=agents, revoked_at=None
+    ):
         actions.revoke_token(actor, earlier.pk)
-    # As a real agent would be, it is given its token and none of the server's settings.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("SIGNOFF_")}
-    environment |= {"SIGNOFF_URL": server_url, "SIGNOFF_TOKEN": actions.create_agent_token(actor, AGENT)}
+    tokens = {name: actions.create_agent_token(actor, name) for name in agents}
+    # So that the views "Mine" and "My teams" have calls too
+    actions.change_team(actor, TEAM, add=[PERSON])
+    actions.change_agent(actor, "sample-coder", owner=PERSON)
+    actions.change_agent(actor, "sample-support", team=TEAM)
 
-    with tempfile.TemporaryDirectory(prefix="sample-project-") as scratch:
+    # As real agents would be, they are given their tokens and none of the server's settings.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SIGNOFF_")}
+    environment |= {"SIGNOFF_URL": server_url, TOKENS_VARIABLE: json.dumps(tokens)}
+
+    with shop.in_scratch_folder() as folder:
         welcome = [
-            f"This is the demo. A scripted agent is at work on sample files in {Path(scratch)}.",
-            "Sign in to review what it wants to do (the link works once):",
+            f"This is the demo. Scripted agents are at work on sample files in {folder}.",
+            "Sign in to review what they want to do (the link works once):",
             f"  {link}",
+            "Approve a call to see it run. Deny the top one to see its agent try again.",
         ]
-        yield children.child("sample-agent", scratch, env=environment), welcome
+        yield children.child("sample-agent", str(folder), env=environment), welcome

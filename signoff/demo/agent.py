@@ -1,77 +1,123 @@
-"""The sample agent. It has a script in place of a model, and reaches Signoff through the client library."""
+"""The sample agents. They have a script in place of a model, and reach Signoff through the client library."""
 
+import json
+import os
+import sqlite3
 import subprocess
-import tomllib
+import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from signoff_client import ApiError, Gate, NotRun, Redirected, in_run
+from signoff_client import Answered, ApiError, Client, Gate, NotRun, Redirected
+from signoff_client.heartbeat import Heartbeat
 
-from signoff.demo.tools import TOOLS, ToolError, write
+from signoff.demo import TOKENS_VARIABLE, shop
+from signoff.demo.tools import TOOLS, ToolError
 
-SCENARIO = Path(__file__).with_name("scenario.toml")
+# The same at every start, so that a start can end the runs which the one before left.
+LEASE = PROFILE = "demo"
+SCHEMAS = shop.load("schemas")
 Step = dict[str, Any]
 
 
 def play(folder: Path) -> None:
-    scenario = tomllib.loads(SCENARIO.read_text(encoding="utf-8"))
-    for name, content in scenario["files"].items():
-        write(folder, {"file_path": name, "content": content})
-    gate = Gate(on_pending=lambda call: _say(f"waiting for you: {call.summary}"))
-    _withdraw_earlier_calls(gate)
-
-    def pursue(run: dict[str, Any]) -> None:
-        with in_run(run["goal"]):
-            _take_steps(gate, folder, [_in_folder(step, folder) for step in run["steps"]])
-
-    with ThreadPoolExecutor(len(scenario["runs"])) as runs:
-        list(runs.map(pursue, scenario["runs"]))
-    _say(f"finished. Its work is in {folder} until you stop the demo; start again for another round.")
-
-
-def _withdraw_earlier_calls(gate: Gate) -> None:
-    """Nothing would run them: they were for the scratch folder of an earlier start."""
-    for status in ("pending", "approved"):
-        for call in gate.client.list_calls(status=status, limit=None):
-            with suppress(ApiError):  # Decided or expired in the meantime
-                gate.client.cancel(call.id, "The demo was started again.")
+    tokens = json.loads(os.environ[TOKENS_VARIABLE])
+    for token in tokens.values():
+        _end_earlier_runs(token)
+    runs = [SampleRun(script, tokens[script["agent"]], folder) for script in shop.runs()]
+    with ThreadPoolExecutor(len(runs)) as threads:
+        ends = []
+        for run in reversed(runs):  # One at a time, since the inbox has the newest call on top.
+            ends.append(threads.submit(run.pursue))
+            run.at_rest.wait()
+        _say("The sample agents are waiting for you.")
+    for end in ends:
+        end.result()
+    _say(f"All runs have ended. Their work is in {folder} until you stop; start again for another round.")
 
 
-def _take_steps(gate: Gate, folder: Path, steps: list[Step]) -> None:
-    while steps:
-        step, *steps = steps
+def _end_earlier_runs(token: str) -> None:
+    """Nothing would run their calls: they were for the scratch folder of an earlier start."""
+    with Client(token=token) as client:
+        for status in ("pending", "approved", "running"):
+            for call in client.list_calls(status=status, limit=None):
+                with suppress(ApiError):  # A run that is not the script's
+                    client.finish_run(
+                        call.run_id, LEASE, stop_reason="interrupted", result="The demo was started again."
+                    )
+
+
+class SampleRun:
+    def __init__(self, script: dict[str, Any], token: str, folder: Path) -> None:
+        self.at_rest = threading.Event()  # Set once the run waits for a person, or has ended
+        self._script = script
+        self._folder = folder
+        self._key = str(uuid.uuid4())
+        self._gate = Gate(
+            token=token, run=self._key, goal=script["goal"], on_pending=lambda _: self.at_rest.set()
+        )
+
+    def pursue(self) -> None:
+        client = self._gate.client
         try:
-            with gate.call(step["tool"], step["input"], reason=step["reason"], cwd=folder) as permit:
-                permit.output = TOOLS[step["tool"]](folder, permit.input)
-            _say(f"done{', as you edited it' if permit.call.edited else ''}: {permit.call.summary}")
-        except Redirected as redirect:
-            _say("redirected. Being only a script, it drops its plan and notes your instruction.")
-            steps = [_note(folder, (redirect.call.decision or {})["instruction"], redirect.call.id)]
-        except NotRun as refusal:
-            _say(f"not run, since it was {refusal.call.status}: {refusal.call.summary}")
-            steps = [] if refusal.call.run_stopped else step.get("otherwise", [])
-        except (ToolError, OSError, ValueError, subprocess.TimeoutExpired) as error:
-            _say(f"{step['tool']} failed. The call's page says why ({type(error).__name__}).")
-            steps = step.get("otherwise", [])
+            run = client.start_run(self._key, lease=LEASE, profile=PROFILE, goal=self._script["goal"])
+            heartbeat = Heartbeat(lambda: client.renew_lease(run.id, LEASE), float(run.heartbeat_seconds))
+            try:
+                stop_reason, result = self._take_steps(self._script["steps"])
+            finally:
+                heartbeat.stop()
+            client.finish_run(run.id, LEASE, stop_reason=stop_reason, result=result)
+        finally:
+            self.at_rest.set()
+
+    def _take_steps(self, steps: list[Step]) -> tuple[str, str]:
+        """Returns the run's stop reason and its result, which is what the last step gave."""
+        result = ""
+        while steps:
+            step, *steps = steps
+            try:
+                result = self._take(step)
+            except Redirected as redirect:
+                self._tell("redirected. Being only a script, it drops its plan and notes your instruction.")
+                steps = [_note(redirect.call.id, (redirect.call.decision or {})["instruction"])]
+            except Answered as answered:
+                self._tell("answered. Being only a script, it notes your answer.")
+                steps = [_note(answered.call.id, str(answered))]
+            except NotRun as refusal:
+                self._tell(f"not run, since it was {refusal.call.status}: {refusal.call.summary}")
+                result = f"I left this undone, since it was {refusal.call.status}: {refusal.call.summary}"
+                if refusal.call.run_stopped:
+                    return "stopped", result
+                steps = step.get("otherwise", [])
+            except (ToolError, OSError, ValueError, sqlite3.Error, subprocess.TimeoutExpired) as error:
+                self._tell(f"{step['tool']} failed. The call's page says why ({type(error).__name__}).")
+                return "error", str(error)
+        return "end_turn", result
+
+    def _take(self, step: Step) -> str:
+        tool = step["tool"]
+        with self._gate.call(
+            tool, step["input"], reason=step["reason"], cwd=self._folder, schema=SCHEMAS.get(tool)
+        ) as permit:
+            permit.output = output = TOOLS[tool](self._folder, permit.input)
+        self._tell(f"done{', as you edited it' if permit.call.edited else ''}: {permit.call.summary}")
+        return output
+
+    def _tell(self, text: str) -> None:
+        if self.at_rest.is_set():  # Before that, it would only push the sign-in link off the screen.
+            _say(f"{self._script['agent']}: {text}")
 
 
-def _note(folder: Path, instruction: str, call_id: str) -> Step:
+def _note(call_id: str, text: str) -> Step:
     return {
         "tool": "Write",
-        "input": {"file_path": f"{folder}/todo/{call_id[-6:]}.md", "content": f"{instruction}\n"},
-        "reason": "A model would now follow your instruction. A script can only write it down.",
+        "input": {"file_path": f"todo/{call_id[-6:]}.md", "content": f"{text}\n"},
+        "reason": "A model would now act on what you said. A script can only write it down.",
     }
 
 
-def _in_folder(value: Any, folder: Path) -> Any:
-    if isinstance(value, dict):
-        return {name: _in_folder(part, folder) for name, part in value.items()}
-    if isinstance(value, list):
-        return [_in_folder(part, folder) for part in value]
-    return value.replace("{folder}", str(folder)) if isinstance(value, str) else value
-
-
 def _say(text: str) -> None:
-    print(f"  Sample agent: {text}\n", end="")  # One write, so that lines from several runs don't mix.
+    print(f"  {text}\n", end="")  # One write, so that lines from several runs don't mix.
