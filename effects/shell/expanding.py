@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 MOST_ALTERNATIVES = 256
 LONGEST_QUOTED_SOURCE = 200
 
-_BRACES = re.compile(r"\{(?:([^{},]*+,[^{}]*+)|(\d{1,9})\.\.(\d{1,9}))\}")
+_BRACES = re.compile(
+    r"\{(?:([^{},]*+,[^{}]*+)|(\d{1,9})\.\.(\d{1,9})(\.\.\d{1,9})?|([a-z]\.\.[a-z]|[A-Z]\.\.[A-Z]))\}"
+)
 _LEFTOVER_BRACES = re.compile(r"[^{]*+\{(?:[^,]*+,[^}]*+\})|.*\{-?\w++\.\.-?\w", re.DOTALL)
 _NAMES = re.compile(r"(?<![\w#])[A-Za-z_]\w*")
+_PLAIN_TARGET = re.compile(r"\s*+[A-Za-z_]\w*+\s*+=(?!=)")
+_ONE_NUMBER = re.compile(r"\s*+\w++\s*+=\s*+(0|[1-9]\d*+)(\s*+[-+*]\s*+(0|[1-9]\d*+))*+\s*+")
 _EVERY_ITEM = re.compile(r"\$\{?(\w+\[)?@")
 _BLANKS = re.compile(r"[ \t\n]+")
 
@@ -84,10 +88,15 @@ def _without_braces(parts: Parts) -> list[Parts]:
 def _alternatives(braces: re.Match[str], before: str, after: str) -> list[Parts]:
     if braces[1]:
         return [(Text(before + each + after, False),) for each in braces[1].split(",")]
+    if braces[5]:
+        low, high = sorted([ord(braces[5][0]), ord(braces[5][-1])])
+        letters = [chr(code) for code in range(low, high + 1)][:: 1 if ord(braces[5][0]) == low else -1]
+        return [(Text(before + letter + after, False),) for letter in letters]
     first, last = sorted([int(braces[2]), int(braces[3])])
-    if last - first < 10 and not braces[2].startswith("0"):
+    if last - first < 10 and not braces[4] and not braces[2].startswith("0"):
         return [(Text(f"{before}{number}{after}", False),) for number in range(first, last + 1)]
-    return [(Text(before, False), Arithmetic(f"[{braces[2]}..{braces[3]}]", ()), Text(after, False))]
+    # Two words, so that it is seen to fill more than one place.
+    return [(Text(before, False), Arithmetic(f"[{braces[2]}..{braces[3]}]", ()), Text(after, False))] * 2
 
 
 def _tilde(part: Text) -> Word:
@@ -124,7 +133,7 @@ def _fields(walker: "Walker", scope: Scope, parts: Parts) -> list[Word]:
 
 def _unquoted(value: Word) -> Word:
     if value.is_number:
-        return value
+        return replace(value, many=True) if value.several else value
     if value.has_blanks:
         value = replace(value, certainty=Certainty.ANYTHING, picked=False)
     return replace(value, many=True, splits=value.certainty == Certainty.ANYTHING, outline=None)
@@ -149,7 +158,7 @@ def _with_brackets(word: Word, parts: Parts) -> Word:
 
 
 def _any_of(source: str, values: list[Word]) -> Word:
-    tame = all(not value.exact and value.is_tame for value in values)
+    tame = all(not value.exact and value.is_tame and not value.may_start_with_dash for value in values)
     downloaded = any(value.downloaded for value in values)
     return unknown(
         source[:LONGEST_QUOTED_SOURCE], Certainty.NAME if tame else Certainty.ANYTHING, downloaded=downloaded
@@ -163,7 +172,7 @@ def _values(walker: "Walker", scope: Scope, part: Variable | Substitution | Arit
         else f"{part.source[:LONGEST_QUOTED_SOURCE]}…"
     )
     if isinstance(part, Arithmetic):
-        _evaluate(walker, scope, part.expression)
+        evaluate(walker, scope, part.expression)
         return [unknown(source, Certainty.NUMBER)]
     if isinstance(part, Variable):
         return [_variable(walker, scope, part, source)]
@@ -174,16 +183,7 @@ def _values(walker: "Walker", scope: Scope, part: Variable | Substitution | Arit
         return [Word(output[0].text.rstrip("\n"))]
     if any(line.exact for line in output) or not output:
         return [_any_of(source, list(output or UNKNOWN_OUTPUT))]
-    return [
-        line
-        if line.picked and line.is_tame
-        else unknown(
-            source,
-            Certainty.NUMBER if line.is_number else Certainty.NAME if line.is_tame else Certainty.ANYTHING,
-            downloaded=line.downloaded,
-        )
-        for line in output
-    ]
+    return [line if line.picked and line.is_tame else line.standing_for(source) for line in output]
 
 
 def _variable(walker: "Walker", scope: Scope, part: Variable, source: str) -> Word:
@@ -200,12 +200,14 @@ def _variable(walker: "Walker", scope: Scope, part: Variable, source: str) -> Wo
     if not part.operator or (part.operator in (":-", ":?") and value.exact and value.text):
         return value
     # Cutting the end off leaves the start as it was.
-    keeps_start = part.operator in ("%", "%%") and not value.exact and value.is_tame
+    keeps_start = (
+        part.operator in ("%", "%%") and not value.exact and value.is_tame and not value.may_start_with_dash
+    )
     certainty = Certainty.NAME if keeps_start else Certainty.ANYTHING
     return unknown(source, certainty, downloaded=value.downloaded or argument.downloaded)
 
 
-def _evaluate(walker: "Walker", scope: Scope, expression: Parts) -> None:
+def evaluate(walker: "Walker", scope: Scope, expression: Parts) -> None:
     outline = ""
     for part in expression:
         if isinstance(part, Text):
@@ -214,7 +216,13 @@ def _evaluate(walker: "Walker", scope: Scope, expression: Parts) -> None:
             check_number(walker, expand_one(walker, scope, (part,)))
             outline += "0"
     assigns = re.search(r"(?<![=!<>])=(?!=)|[<>]{2}=|\+\+|--", outline)
+    target = _PLAIN_TARGET.match(outline)
+    used = set(_NAMES.findall(outline, target.end() if target else 0))
     for name in dict.fromkeys(_NAMES.findall(outline)):
-        check_number(walker, scope.value_of(name))
+        if name in used:
+            check_number(walker, scope.value_of(name))
         if assigns:
+            before = scope.value_of(name)
             walker.assign(scope, name, unknown(f"${name}", Certainty.NUMBER))
+            if before.several or not (name in used or _ONE_NUMBER.fullmatch(outline)):
+                scope.forget([(name, before)])  # the assignment may fail, or be to another name

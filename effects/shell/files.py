@@ -101,6 +101,11 @@ def check(walker: "Walker", scope: Scope, word: Word, verb: str, exposes: Expose
     findings = walker.findings
     path, known = locate(scope, word)
     findings.check_path(verb, path, exposes, glob=word.glob, local=known and not scope.where)
+    if word.outline:  # the number may be missing
+        without = locate(scope, Word(word.code("") or ".")).text
+        findings.check_path(
+            verb, without, "name" if exposes == "name" else "content", glob=word.glob, local=False
+        )
     if verb == "read" and exposes != "name":
         if not known:
             findings.secret(

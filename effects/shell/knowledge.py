@@ -22,7 +22,7 @@ _FIELDS = {
     "warn",
     "style",
 }
-_FIELDS |= {"handler", "about", "where", "like"}
+_FIELDS |= {"handler", "about", "shared_about", "where", "like"}
 _VARIANT_FIELDS = {"does", "also", "operands", "default", "prints", "secret", "warn"}
 _DOES = re.compile(r"(\w+)(!?): ([^\[]*)\[(.+)\](.*)")
 _STYLES = ("getopt", "posix", "words", "raw")
@@ -179,6 +179,7 @@ class Program:
         runs_code = any(does.verb == "run" for does in self.base.does) or self.style in ("raw", "posix")
         is_guess = "*" in self.name  # a pattern also matches subcommands that we have never heard of
         usual = "--help" if " " in self.name else "--help --version"  # a subcommand may ignore --version
+        usual += f" {self.parent.fields.get('shared_about', '')}" if self.parent else ""
         return set(self.fields.get("about", "" if runs_code or is_guess else usual).split())
 
 

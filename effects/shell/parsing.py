@@ -41,6 +41,9 @@ _parsers = threading.local()
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _FOR_WITHOUT_LIST = re.compile(r"\b(for \w{1,30}) do\b")  # the grammar wants a semicolon here
 _DASH_BEFORE_HEREDOC = re.compile(r"(?<= )-(?= {1,9}<<)")  # the grammar drops it
+_ARRAY_NAME = re.compile(r"([A-Za-z_]\w*)\+?=", re.ASCII)
+_SUM = r"((?:\$\{\w+\}|[\w $<>=!+*/%,-]){0,200}+)"
+_COUNTING = re.compile(rf"for *\(\({_SUM};{_SUM};{_SUM}\)\)[ ;\n]*", re.ASCII)
 _GAP = re.compile(r"(?:[ \t\n]|\\\n)*+")
 _LINE_END = re.compile(r"(?<!\\)\n")
 _DELIMITER = re.compile(r"""\\?([\w.+-]+)|'([\w .+-]+)'|"([\w .+-]+)\"""")
@@ -215,6 +218,8 @@ class _Reader:
 
     def _command(self, node: Node) -> Command:
         kind = node.type
+        if kind == "variable_assignment" and node.children[-1].type == "array" and self.bash:
+            return self._array(node)
         if kind in _SIMPLE or (kind == "test_command" and node.children[0].type == "["):
             return self._simple(node)
         children = self.children(node)
@@ -239,6 +244,8 @@ class _Reader:
             )
             name = self.text[children[1].start_byte : children[1].end_byte]
             return Loop(self.block(children[-1:]), name, values)
+        if kind == "c_style_for_statement" and self.bash and kinds[-1] == "do_group":
+            return self._counting_loop(node, children[-1])
         if opening == "if":
             clauses = [child for child in children if child.type in ("elif_clause", "else_clause")]
             first = self.block(children[1 : -1 - len(clauses)])
@@ -251,6 +258,26 @@ class _Reader:
                 name = self.text[name_node.start_byte : name_node.end_byte]
                 return Function(name, self.block(children[children.index(body) :]))
         raise Unreadable("unusual syntax")
+
+    def _array(self, node: Node) -> Loop:
+        """Read as a loop with no body, after which the variable may be any of the items."""
+        array = node.children[-1]
+        name = _ARRAY_NAME.fullmatch(self.text, node.start_byte, array.start_byte)
+        items = self.children(array)[1:-1]
+        # [index]=value is evaluated.
+        if not name or "[" in self.text[array.start_byte : array.end_byte]:
+            raise Unreadable("an unusual array")
+        if any(before.end_byte == after.start_byte for before, after in pairwise(items)):
+            raise Unreadable("an unusual array")
+        return Loop([], name[1], [word for item in items for word in self.words([item])])
+
+    def _counting_loop(self, node: Node, body: Node) -> Group:
+        header = _COUNTING.fullmatch(self.text, node.start_byte, body.start_byte)
+        if not header:
+            raise Unreadable("an unusual loop")
+        start, test, step = (self.parse_inner(f"(({each.strip() or 1}))") for each in header.groups())
+        loop = Loop([*test, *self.block([body]), *step])
+        return Group([*start, Chain([Pipeline("", [loop])])], subshell=False)
 
     def _case(self, children: list[Node], keyword_in: int) -> Choice:
         choice = Choice(self.words(children[1:keyword_in]), [])

@@ -1,5 +1,6 @@
 """Applies what is known about a program to one use of it."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from effects.shell.invocation import HANDLERS, ROLES, Invocation
 from effects.shell.knowledge import Alternative, Behaviour, find_program
 from effects.shell.scope import Scope
 from effects.shell.sentences import fill, say
-from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Stream, Word, picked_from, spaced, unknown
+from effects.shell.words import NUMBERS, UNKNOWN_OUTPUT, Certainty, Stream, Word, picked_from, spaced, unknown
 
 if TYPE_CHECKING:
     from effects.shell.walker import Walker
@@ -156,19 +157,31 @@ def _play_operands(call: Invocation, roles: tuple[str, ...], default: str | None
                 call.unexplained.append(word)
 
 
+def _may_print_usage(call: Invocation) -> bool:
+    unlisted = [option.name for option in call.options if option.name not in call.program.options]
+    return any(
+        name in ("-h", "-V") or "--help".startswith(name) or "--version".startswith(name) for name in unlisted
+    )
+
+
 def _printed(call: Invocation, prints: str) -> Stream:
     if prints == "download":
         return (unknown("a download", downloaded=True),)
+    if _may_print_usage(call):  # which is full of options
+        return UNKNOWN_OUTPUT
     if prints in ("input", "lines"):
         is_whole = prints == "input" and not call.options
         if call.paths or not (is_whole or all(not line.exact and not line.has_blanks for line in call.stdin)):
             return UNKNOWN_OUTPUT
-        return call.stdin
+        cuts_lines = call.has("-z", "--null-data", "--zero-terminated", "-b", "-T", "--initial-tab")
+        return UNKNOWN_OUTPUT if cuts_lines and any(line.first_field for line in call.stdin) else call.stdin
     if prints == "number":
         return (unknown("a number", Certainty.NUMBER),)
+    if prints == "numbers":
+        return UNKNOWN_OUTPUT if any(word.may_be_option for word in call.words) else (NUMBERS,)
     # Programs echo their arguments, so a wild one makes the output wild.
     if prints == "anything" or not all(
-        word.is_tame and " -" not in word.text for word in call.operands if not word.glob
+        word.is_tame and not re.search(r"\s-", word.text) for word in call.operands if not word.glob
     ):
         return UNKNOWN_OUTPUT
     if (

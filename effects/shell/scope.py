@@ -1,7 +1,7 @@
 """What a shell remembers from one command to the next."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from effects import paths
 from effects.shell.syntax import Unreadable
@@ -35,7 +35,8 @@ _INHERITED_NAMES |= {"JAVA_HOME", "VIRTUAL_ENV", "OSTYPE", "TERM", "LANG"}
 _HARMLESS = re.compile(
     r"LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLUMNS|LINES|CI|NO_COLOR|FORCE_COLOR|CLICOLOR(_FORCE)?|TIME_STYLE|BLOCK_?SIZE"
     r"|DEBIAN_FRONTEND|AWS_PROFILE|AWS_(DEFAULT_)?REGION|GIT_OPTIONAL_LOCKS|GIT_TERMINAL_PROMPT|GH_REPO|GOOS|GOARCH"
-    r"|PG(PASSWORD|USER|DATABASE)|MYSQL_PWD|(GH|GITHUB)_TOKEN"
+    r"|PG(PASSWORD|USER|DATABASE)|MYSQL_PWD|(GH|GITHUB)_TOKEN|GREP_COLORS?|LS_COLORS|MANWIDTH|NODE_ENV|CGO_ENABLED"
+    r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8|HASHSEED)|RUST_BACKTRACE|GIT_CONFIG_NOSYSTEM"
 )
 # Steers the shell, or may be exported already, so that even a plain assignment reaches programs.
 _STEERING = re.compile(
@@ -69,6 +70,8 @@ class Scope:
     privileged: bool = False
     # Every value that a variable, or the folder, has had in this shell.
     history: list[tuple[str, Word]] = field(default_factory=list)
+    # This one command's input is a pipe.
+    piped: bool = False
 
     def copy(self) -> "Scope":
         return Scope(
@@ -136,8 +139,9 @@ class Scope:
                     self.cwd, changed = None, True
             elif (ours := self.value_of(name)) != value:
                 certainty = Certainty.NUMBER if ours.is_number and value.is_number else Certainty.ANYTHING
-                self.variables[name] = unknown(
-                    f"${name}", certainty, downloaded=ours.downloaded or value.downloaded
+                merged = unknown(f"${name}", certainty, downloaded=ours.downloaded or value.downloaded)
+                self.variables[name] = (
+                    replace(merged, several=True) if ours.several or value.several else merged
                 )
                 changed = changed or self.variables[name] != ours
         return changed

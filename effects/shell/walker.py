@@ -82,6 +82,7 @@ class Walker:
         scope.assign(name, value)
 
     def block(self, block: Block, scope: Scope, stdin: Stream) -> Stream:
+        stdin = _maybe_begun(stdin)
         if len(block) == 1:
             return self._chain(block[0], scope, stdin)
         return _one_of([self._chain(chain, scope, stdin) for chain in block])
@@ -122,8 +123,9 @@ class Walker:
             raise Unreadable("a stray operator")
         if len(pipeline.commands) == 1:
             return self._command(pipeline.commands[0], scope, stream)
-        for command in pipeline.commands:
+        for n, command in enumerate(pipeline.commands):
             subshell = scope.subshell()
+            subshell.piped = n > 0 and isinstance(command, Simple) and not command.redirects
             stream = self._command(command, subshell, stream)
         scope.forget(subshell.history)  # zsh runs the last command in the shell itself
         scope.history += subshell.history
@@ -170,7 +172,7 @@ class Walker:
         since, before = len(scope.history), scope.value_of(loop.variable)
         for value in values or [unknown(f"${loop.variable}")]:
             while True:
-                self.assign(scope, loop.variable, unknown(value.text) if value.splits else value)
+                self.assign(scope, loop.variable, _one_item(value))
                 if not (self._perhaps(loop.body, scope, stdin) and not value.exact):
                     break
                 if any(name == loop.variable for name, _ in scope.history[since + 1 :]):
@@ -186,6 +188,8 @@ class Walker:
                 self.findings.unknown("Evaluates {}, which can run code", "a variable's name")
 
     def _simple(self, command: Simple, scope: Scope, stdin: Stream) -> Stream:
+        if stdin and stdin[0].first_field and not _is_literal(command):
+            stdin = _maybe_begun(stdin)
         assignments = []
         for raw in command.words:
             if not (assignment := split_assignment(raw)):
@@ -260,6 +264,22 @@ def split_assignment(raw: RawWord) -> tuple[str, bool, RawWord] | None:
     return found[1], bool(found[2]), (Text(value, False), *raw[1:]) if value else raw[1:]
 
 
+def _one_item(value: Word) -> Word:
+    if value.splits:
+        return unknown(value.text)
+    return replace(value, many=False, several=False) if value.many and value.is_number else value
+
+
+def _is_literal(command: Simple) -> bool:
+    words = [*command.words, *(redirect.target for redirect in command.redirects)]
+    return all(isinstance(raw, str) or all(isinstance(part, Text) for part in raw) for raw in words)
+
+
+def _maybe_begun(stdin: Stream) -> Stream:
+    """Another command may have read a part of a line, so that we no longer know how it starts."""
+    return (replace(stdin[0], first_field=None), *stdin[1:]) if stdin and stdin[0].first_field else stdin
+
+
 def _either(likely: Scope | None, other: Scope | None) -> Scope | None:
     if likely and other:
         likely.allow_for(other)
@@ -283,7 +303,10 @@ def _exits(pipeline: Pipeline) -> bool:
 
 def _one_of(outputs: list[Stream]) -> Stream:
     """Exact text is not kept, since we don't know which of the commands run."""
-    lines = tuple(dict.fromkeys(line for output in outputs for line in output))
+    every = [line for output in outputs for line in _maybe_begun(output)]
+    if len(every) > 1:
+        every = [replace(line, several=True) if line.outline else line for line in every]
+    lines = tuple(dict.fromkeys(every))
     if len(lines) <= MOST_UNROLLED and not any(line.exact for line in lines):
         return lines
     return (unknown("its input", downloaded=any(line.downloaded for line in lines)),)

@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 NUMBER = "\0"
 _BLANK = re.compile(r"[ \t\n]")
 _WILDCARD = re.compile(r"[*?\[]")
+# An unknown number may be missing, or be several lines. Here that would change what a program says.
+_FRAGILE_NUMBER = re.compile(r"[A-Za-z_\\]\0")
 
 
 class Certainty(IntEnum):
@@ -15,6 +18,11 @@ class Certainty(IntEnum):
     # A name or a path that the system made up, so never an option.
     NAME = 2
     ANYTHING = 3
+
+
+class Field(NamedTuple):
+    separator: str
+    value: "Word"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +49,12 @@ class Word:
     outline: str | None = None
     # It names a pipe that carries this, as in <(…).
     pipe: "Stream | None" = None
+    # Its number may be several, a line each.
+    several: bool = False
+    # All that is unknown in it names commits or branches, so no file.
+    is_revision: bool = False
+    # What each line starts with, where the rest is unknown, as with grep -n.
+    first_field: Field | None = None
 
     @property
     def exact(self) -> bool:
@@ -79,6 +93,24 @@ class Word:
         """Its text, if that is certain enough to be read as a program, with `number` for unknown numbers."""
         return self.text if self.exact else self.outline and self.outline.replace(NUMBER, number)
 
+    def program(self, number: str = "1") -> str | None:
+        """As `code`, for a language with names, escapes and comments."""
+        if self.outline and (
+            _FRAGILE_NUMBER.search(self.outline) or NUMBER in self.outline.partition("#")[2]
+        ):
+            return None
+        return self.code(number)
+
+    def standing_for(self, text: str) -> "Word":
+        """As the value of `text`, a variable or a substitution that holds this unknown line."""
+        if self.is_number:
+            # With a slash, it would pass for several parts of a path.
+            return replace(
+                unknown("[a number]" if "/" in text else text, Certainty.NUMBER), several=self.several
+            )
+        certainty = Certainty.NAME if self.is_tame else Certainty.ANYTHING
+        return Word(text, certainty, 0, downloaded=self.downloaded, is_revision=self.is_revision)
+
     def after(self, count: int) -> "Word":
         """Without its first `count` characters, which must be certain."""
         if self.fixed is None:
@@ -110,6 +142,7 @@ def picked_from(path: str) -> Word:
 
 
 UNKNOWN_OUTPUT: Stream = (unknown("its input"),)
+NUMBERS = Word("[a number]", Certainty.NUMBER, 0, outline=NUMBER, several=True)
 
 
 def joined(pieces: list[Word]) -> Word:
@@ -142,6 +175,8 @@ def joined(pieces: list[Word]) -> Word:
         ),
         quoted_tilde=pieces[0].quoted_tilde,
         outline=None if None in outlines else "".join(filter(None, outlines)),
+        several=any(piece.several for piece in pieces),
+        is_revision=all(piece.exact or piece.is_revision for piece in pieces),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 
 from effects import paths
+from effects.searches import check_search
 from effects.tools import reports
 from effects.tools.use import Use
 
@@ -51,6 +52,10 @@ def grep(use: Use) -> None:
     findings.add("read", ("Searches ", f" for “{use.values['pattern']}”{only}"), folder)
     findings.check_path("read", folder, "tree")
     reports.file_report(use, folder, "read", "tree")
+    if use.get("output_mode") == "content":
+        kinds = [each for each in re.split(r"\s+|,(?![\w,]{0,99}\})", names) if each and each[0] != "!"]
+        kinds += [f"*.{kind}"] if (kind := use.get("type")) else []
+        check_search(findings, folder, [use.values["pattern"]], names=kinds)
     # Several globs are parted by spaces or commas, and one that starts with ! only leaves files out.
     for alternative in _alternatives(use, names.split()):
         for each in alternative.split(","):

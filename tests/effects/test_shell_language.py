@@ -172,7 +172,7 @@ def test_without_a_working_folder_paths_stay_relative():
 
 
 def test_an_unreadable_part_does_not_hide_the_rest():
-    assert analyse("a=(1 2); rm -r /srv").risk == "destructive"
+    assert analyse("a=([1]=2); rm -r /srv").risk == "destructive"
 
 
 def test_a_long_summary_counts_what_it_leaves_out():

@@ -147,6 +147,7 @@ def test_every_entry_is_well_formed_and_survives_odd_arguments():
             "paths",
             "names",
             "number",
+            "numbers",
             "lines",
             "input",
             "download",

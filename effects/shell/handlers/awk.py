@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from effects.shell.handlers.builtins import SHOWS_ENVIRONMENT
+from effects.shell.handlers.printing import has_only, take_first_field
 from effects.shell.handlers.sed import UnreadableScript
 from effects.shell.invocation import Invocation, handler
 from effects.shell.words import Word
@@ -18,6 +19,7 @@ _TOKEN = re.compile(
 )
 _PATTERN = re.compile(r"/(?:\\.|\[\^?+\]?+(?:\[:\w++:\]|\\.|\[(?![:.=])|[^\[\]\\\n])*+\]|[^/\\\[\n])*+/")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_FIRST_FIELD = re.compile(r"\{ *print +\$1[; ]*\}")
 _HEADS = {"if", "while", "for", "switch"}
 _KEYWORDS = _HEADS | {"print", "printf", "return", "exit", "else", "do", "case", "in", "delete"}
 _END_OF_HEAD = ") "
@@ -102,8 +104,15 @@ def awk(call: Invocation) -> None:
             call.unexplained.append(word)
         elif word.splits or not _ASSIGNMENT.match(word.text[: word.fixed]):
             call.touch("edit" if libraries else "read", word)
+    if (
+        len(programs) == 1
+        and not operands
+        and has_only(call, "-F")
+        and _FIRST_FIELD.fullmatch(programs[0].text)
+    ):
+        take_first_field(call, (call.value("-F") or Word(" ")).text)
     for word in programs:
-        if (program := word.code()) is None:
+        if (program := word.program()) is None:
             call.findings.unknown(
                 ("Runs an awk program that is put together as it runs: ", call.scope.where), word.text
             )

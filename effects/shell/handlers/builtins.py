@@ -1,11 +1,14 @@
 """The builtins that change the shell itself, or whose output we follow."""
 
 import re
+from dataclasses import replace
 
 from effects.masking import is_secret_name
+from effects.shell import expanding
 from effects.shell.handlers.roles import run_shell_code
 from effects.shell.invocation import Invocation, handler, role
-from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Word, joined, spaced, unknown
+from effects.shell.syntax import Text
+from effects.shell.words import UNKNOWN_OUTPUT, Word, joined, spaced, unknown
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SHELL_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace|verbose")
@@ -32,7 +35,7 @@ def echo(call: Invocation) -> None:
     words = call.operands
     # Shells differ in what they make of options and backslashes.
     if words and not (words[0].text.startswith("-") or any("\\" in word.text for word in words)):
-        if len(words) == 1 and not words[0].exact:
+        if len(words) == 1 and not words[0].exact and not (words[0].many and words[0].several):
             call.output = (words[0],)
         elif all(word.exact for word in words):
             call.output = (joined([spaced(words), Word("\n")]),)
@@ -94,8 +97,17 @@ def read(call: Invocation) -> None:
         if line.exact or not line.is_tame or (line.picked and len(names) > 1):
             _assign(call, name, unknown(f"${name.text}", downloaded=line.downloaded))
         else:
-            certainty = Certainty.NUMBER if line.is_number else Certainty.NAME
-            _assign(call, name, line if line.picked else unknown(f"${name.text}", certainty))
+            one = replace(line, several=line.several and call.has("-d"))
+            _assign(call, name, line if line.picked else one.standing_for(f"${name.text}"))
+
+
+@handler("let")
+def let(call: Invocation) -> None:
+    for word in call.operands:
+        if re.fullmatch(r"[\w +*/%<>=!()-]+", text := word.code() or "") and not word.many and word.program():
+            expanding.evaluate(call.walker, call.scope, (Text(text, True),))
+        else:
+            call.unexplained.append(word)
 
 
 def assign_word(call: Invocation, word: Word, *, exported: bool) -> None:
@@ -110,6 +122,16 @@ def assign_word(call: Invocation, word: Word, *, exported: bool) -> None:
 
 @handler("declare")
 def declare(call: Invocation) -> None:
+    if (
+        call.names[0] in ("declare", "typeset")
+        and call.options
+        and all(each.name in ("-f", "-F") for each in call.options)
+    ):
+        call.findings.add("read", "Shows {}", "the shell's functions")
+        call.unexplained += [word for word in call.operands if not _NAME.fullmatch(word.code() or "")]
+        return
+    if call.has("-f", "-F"):
+        call.unexplained.append(call.words[1])
     if not call.operands or call.has("-p"):
         call.findings.add("read", "Shows {}", "the shell's variables")
         call.findings.secret(SHOWS_ENVIRONMENT)

@@ -8,7 +8,7 @@ from effects.shell.handlers.wrappers import with_item
 from effects.shell.invocation import Invocation, handler
 from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Word, picked_from, unknown
 
-_LEADING = re.compile(r"-[HLPEXdsx]+|-O\d")
+_LEADING = re.compile(r"-[HLPEXdsx]+|-O\d|--")
 _WITHOUT_VALUE = set(
     """
 ( ) ! , -a -and -o -or -not -print -print0 -prune -quit -true -false -empty -depth -d -xdev -mount -daystart
@@ -47,11 +47,14 @@ def find(call: Invocation) -> None:
             name, narrows = "", False
         if text in _WITHOUT_VALUE:
             prints_paths = prints_paths and text != "-ls"
+            if text == "-depth" and waiting and re.fullmatch(r"[-+]?\d+", waiting[-1].code() or ""):
+                waiting.pop()  # BSD's
             if text in ("-print", "-print0") and not name:
                 narrows = False
         elif _WITH_VALUE.fullmatch(text) and waiting:
             value = waiting.pop()
-            _check(call, value, is_value=True)
+            if not (value.many and value.is_tame and not value.glob and _may_shift(waiting)):
+                _check(call, value, is_value=True)
             prints_paths = prints_paths and text != "-printf"
             if text in ("-name", "-iname") and narrows and not name and value.certainty == Certainty.EXACT:
                 name = value.text
@@ -78,6 +81,15 @@ def _check(call: Invocation, word: Word, *, is_value: bool = False) -> None:
         call.unexplained.append(word)
     elif word.may_start_with_dash and not (is_value and re.search(r"\.\w+$", word.text)):
         call.findings.doubt(f"find would take a file in {word.text} whose name starts with - for an option.")
+
+
+def _may_shift(rest: list[Word]) -> bool:
+    """If a value turns out to be missing, the words after it play other parts. Whether that is harmless."""
+    if len(rest) > MOST_STARTS or any(
+        word.may_be_option or word.text in ("-delete", *_WRITES) for word in rest
+    ):
+        return False
+    return sum(word.text in _RUNS for word in rest) <= 1
 
 
 def _found(starts: list[Word], name: str) -> list[Word]:

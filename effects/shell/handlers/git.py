@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from effects.findings import LONGEST_TARGET
 from effects.shell import files
+from effects.shell.handlers.printing import lines_starting_with
+from effects.shell.handlers.searching import check_sweep
 from effects.shell.invocation import ROLES, Given, Invocation, handler, role
-from effects.shell.words import Certainty, Word, pattern, picked_from
+from effects.shell.words import NUMBER, Certainty, Field, Word, pattern, picked_from
 
 MOST_PATHS = 20
 _HARMLESS_SETTING = re.compile(
@@ -34,6 +36,14 @@ _SHOWS_CHANGES = re.compile(
 )
 # Revisions such as $(git merge-base HEAD main)..HEAD. None holds a path: rev-parse would print it back.
 _FOUND_BY_GIT = re.compile(r"(?:[\w./^~-]|\$\(git(?: (?:--?(?!show-top))?\w[\w/^~=-]*+)++\))++")
+_REVISION = Word("the commits found", Certainty.NAME, 0, is_revision=True)
+# These choose commits, and leave alone how each is printed.
+_CHOOSES = set(
+    """-# -n -i -S -G --max-count --skip --all --reverse
+--max-parents --min-parents --branches --tags --remotes --not --topo-order --date-order --ancestry-path
+--no-merges --merges --first-parent --author --grep --since
+--until --after --before --follow --diff-filter --format --pretty --oneline""".split()
+)
 _STRATEGIES = {"ort", "recursive", "resolve", "octopus", "ours", "subtree"}
 # For each command that can print bare file names: the options that make it do so, and those that keep it so.
 _NAMES_ONLY = {
@@ -116,7 +126,7 @@ def _check_content(call: Invocation, word: Word) -> None:
         # What follows a colon is a path even if the revision before it is unknown.
         after = word.text.rpartition(":")[2]
         word = Word(after or ".") if "$" not in after else word
-    elif word.certainty == Certainty.NAME and _FOUND_BY_GIT.fullmatch(word.text):
+    elif word.certainty == Certainty.NAME and (word.is_revision or _FOUND_BY_GIT.fullmatch(word.text)):
         word = Word(word.text)
     files.check(call.walker, call.scope, _as_path(word), "read", "tree")
 
@@ -145,12 +155,54 @@ def content(call: Invocation) -> None:
         if call.words[place + 1].text != call.names[2]:
             call.unexplained.append(call.words[place + 1])
     names(call)
+    if is_history:
+        _follow_commits(call)
+
+
+def _follow_commits(call: Invocation) -> None:
+    if call.names[1] not in ("log", "rev-list") or call.unexplained:
+        return
+    given = {option.name for option in _own_options(call)}
+    layouts = [word.code() or "" for word in call.values("--format", "--pretty")]
+    if call.names[1] == "rev-list" and given - _CHOOSES == {"--count"}:
+        call.output = (Word("[a number]", Certainty.NUMBER, 0, outline=NUMBER),)
+    elif not given <= _CHOOSES or any(word.may_start_with_dash for word in call.operands):
+        return
+    elif "--oneline" in given:
+        if not given & {"--format", "--pretty"}:
+            call.output = lines_starting_with(Field(" ", _REVISION))
+    elif call.names[1] == "rev-list":
+        if not given & {"--format", "--pretty"}:
+            call.output = (_REVISION,)
+    elif (
+        len(layouts) == sum(each.name in ("--format", "--pretty") for each in call.options) == 1
+    ) and re.fullmatch(r"(t?format:)?%[Hh]", layouts[0]):
+        call.output = (_REVISION,)
+
+
+@handler("git_refs")
+def refs(call: Invocation) -> None:
+    """A tag from a stranger could be named like an option, so short names count only for branches."""
+    layouts = [word.code() for word in call.values("--format")]
+    are_branches = call.names[1] == "branch" or (
+        call.operands and all(word.text.startswith(("refs/heads", "refs/remotes")) for word in call.operands)
+    )
+    allowed = ["%(refname)", "%(objectname)", *(["%(refname:short)"] if are_branches else [])]
+    options = {"--format", "--sort", "--count", "--merged", "--no-merged", "--contains", "-r", "-a"}
+    if (
+        len(layouts) == 1
+        and layouts[0] in allowed
+        and all(each.name in options for each in _own_options(call))
+    ) and all(word.is_tame for word in call.operands):
+        call.output = (_REVISION,)
 
 
 @handler("git_names")
 def names(call: Invocation) -> None:
     """Follows the output where it is nothing but the names of files."""
     command = call.names[1]
+    if command == "grep":
+        check_sweep(call)
     allowed = _NAMES_ONLY.get(command, "").split()
     is_asked = command == "ls-files" or call.has("-l", "-L", "--files-with-matches", "--name-only")
     if (

@@ -1,8 +1,11 @@
 """The roles that many programs share, beyond those in `files.TOUCHES`."""
 
+import re
+from dataclasses import replace
+
 from effects.shell import files
 from effects.shell.invocation import Invocation, handler, role
-from effects.shell.words import Certainty, Stream, Word, unknown
+from effects.shell.words import NUMBERS, Stream, Word
 
 _NUMBER_VARIABLE = "_n"
 
@@ -25,6 +28,13 @@ def folder(call: Invocation, word: Word) -> None:
     """The folder that this one program works in."""
     call.scope = call.scope.subshell()
     call.scope.enter(word)
+
+
+@role("plain")
+def plain(call: Invocation, word: Word) -> None:
+    """A name or a date for a script that may hand it to a shell, or to another program as an option."""
+    if not re.fullmatch(r"\w[\w ./@~^:,-]*", word.code() or "") or " -" in word.text:
+        call.unexplained.append(word)
 
 
 @role("program")
@@ -50,14 +60,17 @@ def shell(call: Invocation, word: Word) -> None:
 
 def run_shell_code(call: Invocation, word: Word, arguments: list[Word], *, bash: bool) -> None:
     scope = call.scope.child_process()
-    scope.assign(_NUMBER_VARIABLE, unknown("[a number]", Certainty.NUMBER))
+    scope.assign(_NUMBER_VARIABLE, replace(NUMBERS, several=word.several))
     for n, argument in enumerate(arguments[:10]):
         if argument.splits or any(earlier.many for earlier in arguments[:n]):
             break
         scope.assign(str(n), argument)
     if len(arguments) == 2 and "1" in scope.variables and not arguments[0].many:
         scope.assign("@", arguments[1])
-    text = word.code(f"${{{_NUMBER_VARIABLE}}}")
+    text = word.program(f"${{{_NUMBER_VARIABLE}}}")
+    # A second line of numbers would start a command, such as 7z, or end a heredoc.
+    if word.several and re.search(r"\0[^\s;]|<<", word.outline or ""):
+        text = None
     if text is None:
         call.findings.unknown(("Runs a command that is put together as it runs: ", scope.where), word.text)
         if word.downloaded:

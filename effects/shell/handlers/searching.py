@@ -3,14 +3,24 @@
 import re
 from dataclasses import replace
 
+from effects.searches import Syntax, check_search
 from effects.shell import files
 from effects.shell.arguments import sort_arguments
+from effects.shell.handlers.printing import number_lines
 from effects.shell.handlers.wrappers import with_item
 from effects.shell.invocation import Invocation, handler, role
-from effects.shell.words import UNKNOWN_OUTPUT, Word, picked_from, unknown
+from effects.shell.words import UNKNOWN_OUTPUT, Certainty, Word, picked_from, unknown
 
 MOST_NAMES = 20
 _BRACES = re.compile(r"([^{}]*)\{([^{}]*)\}([^{}]*)")
+_ONLY_NAMES = """
+-l -L -c -q --files-with-matches --files-without-match --files-without-matches --count --quiet
+--files --name-only
+""".split()
+_KINDS = """
+--cc --cpp --css --go --html --java --js --markdown --php --python --ruby --rust --ts --json --yaml
+--shell --perl
+""".split()
 _FD_RUNS = {"-x": False, "--exec": False, "-X": True, "--exec-batch": True}
 _FD_PLACEHOLDER = re.compile(r"\{(/|//|\.|/\.)\}")
 
@@ -44,6 +54,56 @@ def name_filters(call: Invocation) -> None:
     for word in names:
         if not word.text.startswith("!"):
             check_name(call, word)
+    check_sweep(call)
+    if call.names[0] in ("grep", "egrep", "fgrep"):
+        number_lines(call)
+
+
+def check_sweep(call: Invocation) -> None:
+    """A search of whole folders that prints what it finds."""
+    program = call.names[0]
+    folders = [
+        word for how, word in call.paths if how == "search" or (word.picked and word.text.endswith("**"))
+    ]
+    # To rg, -L follows links.
+    if not folders or call.has(*(each for each in _ONLY_NAMES if (program, each) != ("rg", "-L"))):
+        return
+    if program == "rg" and call.scope.piped and not any(word is folders[0] for word in call.words):
+        return
+    patterns = call.values("-e", "--regexp", "--match") or call.operands[:1]
+    texts = [
+        "" if word.certainty == Certainty.ANYTHING and re.fullmatch(r"\$\{?\w+\}?", word.text) else word.text
+        for word in patterns
+    ]
+    names = [
+        word.text for word in call.values("--include", "--glob", "--iglob", "-g") if word.text[:1] != "!"
+    ]
+    names += [f"*.{word.text}" for word in call.values("-t", "--type")]
+    names += [
+        f"*.{each.name[2:]}" for each in call.options if program in ("ag", "ack") and each.name in _KINDS
+    ]
+    filters = [
+        each.name for each in call.options if each.name in ("--include", "--exclude", "--exclude-from")
+    ]
+    if filters[:1] not in ([], ["--include"]) or call.has("--type-add"):
+        names = []  # after an --exclude, grep also searches what no filter names
+    is_basic = program in ("grep", "ggrep", "git") and not call.has(
+        "-E", "-P", "--extended-regexp", "--perl-regexp"
+    )
+    syntax: Syntax = (
+        "fixed"
+        if program == "fgrep" or call.has("-F", "--fixed-strings")
+        else "basic"
+        if is_basic
+        else "extended"
+    )
+    inverted = call.has("-v", "--invert-match", "--passthru", "-f", "--file", "--null-data")
+    for folder in folders[:MOST_NAMES]:
+        place = files.locate(call.scope, folder).text
+        if not folder.picked or folder.text.endswith("*"):
+            check_search(
+                call.findings, place, texts[:MOST_NAMES], names=names, syntax=syntax, inverted=inverted
+            )
 
 
 @role("compared")

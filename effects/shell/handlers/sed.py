@@ -29,6 +29,8 @@ class _Scanner:
         self.script, self.at = script, 0
         # (a role, a file's name) or ("run", a command)
         self.actions: list[tuple[str, str]] = []
+        # Some command runs to the end of its line.
+        self.has_text = False
 
     def scan(self) -> None:
         self.take(_BETWEEN)
@@ -81,6 +83,7 @@ class _Scanner:
                 self.take(_CLASS)
 
     def command(self, name: str) -> None:
+        self.has_text = self.has_text or name in "rRaic:btT"
         if name in "sy":
             delimiter = self.next()
             self.until(delimiter, is_pattern=name == "s")
@@ -131,7 +134,7 @@ def _comes_before_script(call: Invocation, operand: Word) -> bool:
 
 
 def _follow(call: Invocation, scripts: list[Word]) -> None:
-    texts = [word.code() for word in scripts]
+    texts = [word.program() for word in scripts]
     shown = "; ".join(word.text for word in scripts)
     if None in texts:
         call.findings.unknown(
@@ -141,6 +144,8 @@ def _follow(call: Invocation, scripts: list[Word]) -> None:
     scanner = _Scanner("\n".join(filter(None, texts)))
     try:
         scanner.scan()
+        if scanner.has_text and any(word.several for word in scripts):
+            raise UnreadableScript
     except UnreadableScript:
         call.findings.unknown(("Runs a sed script that Signoff can't read: ", call.scope.where), shown)
     for how, target in scanner.actions:

@@ -47,11 +47,7 @@ def date(call: Invocation) -> None:
         call.findings.add(
             "write", ("Sets the clock to ", call.scope.where), times[0].text, known=times[0].exact
         )
-    elif (
-        len(call.operands) == 1
-        and call.operands[0].exact
-        and not call.has("-d", "--date", "-f", "--file", "-r", "-v")
-    ):
+    elif len(call.operands) == 1 and call.operands[0].exact and not call.has("-f", "--file"):
         if _DATE_AS_NUMBER.fullmatch(call.operands[0].text):
             call.output = (unknown("a number", Certainty.NUMBER),)
         elif _DATE_AS_NAME.fullmatch(call.operands[0].text):
@@ -129,6 +125,12 @@ def ldd(call: Invocation) -> None:
             files.touch(call.walker, call.scope, "script", word, kind)
 
 
+@handler("exiftool")
+def exiftool(call: Invocation) -> None:
+    """Any -NAME=VALUE sets a tag."""
+    call.unexplained += [word for word in call.words if "=" in word.text]
+
+
 @handler("tmux")
 def tmux(call: Invocation) -> None:
     call.unexplained += [
@@ -161,6 +163,15 @@ def local_file(call: Invocation, word: Word) -> None:
         call.unexplained.append(word)
     else:
         call.touch("read", word)
+
+
+@role("media")
+def media(call: Invocation, word: Word) -> None:
+    """A picture or a film, for programs to which |COMMAND, @LIST and KIND:ADDRESS mean more."""
+    if re.search(r"[|@=]|^\+", word.text):
+        call.unexplained.append(word)
+    else:
+        local_file(call, word)
 
 
 @role("manual")

@@ -73,8 +73,16 @@ def xargs(call: Invocation) -> None:
         call.unexplained.append(marker)
     else:
         for item in items or UNKNOWN_OUTPUT:
-            call.run([with_item(word, marker.text, replace(item, many=False)) for word in command])
-    call.output = UNKNOWN_OUTPUT if len(items) > 1 or any(line.exact for line in call.output) else call.output
+            is_whole = item.several and call.has("-0", "--null")
+            call.run(
+                [
+                    with_item(word, marker.text, replace(item, many=False, several=is_whole))
+                    for word in command
+                ]
+            )
+    if len(items) > 1 or any(line.exact or line.first_field for line in call.output):
+        call.output = UNKNOWN_OUTPUT
+    call.output = tuple(replace(line, several=True) if line.outline else line for line in call.output)
 
 
 def _items(call: Invocation) -> list[Word]:
