@@ -28,7 +28,7 @@ _PIECE = re.compile(r"\[\^?+\]?+(?:\[:\w++:\]|[^\]])*+\]|\\?\{[\d,]++\\?\}|\(\?[
 _WIDE_CLASS = re.compile(
     r"\[\^(?!\\x|\[:(ascii|print)| -~)|\w-\w(?<!0-\\)|=|\\[wS]|:(al|upper|lower|print|graph)"
 )
-# A pattern is narrow if its weakest alternative weighs this much. A letter weighs 1.
+# A pattern is narrow if its weakest alternative weighs this much. A digit or a common letter weighs 1.
 _NARROW = 2
 
 
@@ -87,4 +87,4 @@ def _weight(pattern: str, syntax: Syntax) -> int:
 
 
 def _weight_of_character(piece: str) -> int:
-    return 0 if piece in ("=", "\\=") else 1 if re.fullmatch(r"[A-Za-z0-9_]", piece) else _NARROW
+    return 0 if piece in ("=", "\\=") else 1 if re.fullmatch(r"(?i)[a-il-pr-w0-9_]", piece) else _NARROW
