@@ -74,6 +74,7 @@ class RunReply(TypedDict):
     agent: str
     status: Annotated[str, _one_of(*RunStatus.values)]
     goal: str
+    requested_by: str | None
     profile: str
     state: Object
     stopped: bool
@@ -175,6 +176,7 @@ def run_reply(actor: Actor, run: Run) -> RunReply:
         "agent": run.agent_name,
         "status": run.status,
         "goal": run.goal,
+        "requested_by": run.requested_by or None,
         "profile": run.profile,
         "state": Raw(run.state_json if actor.kind == "agent" else "{}"),
         "stopped": run.stopped_at is not None,

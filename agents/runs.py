@@ -3,12 +3,12 @@
 from accounts.access import require_agent
 from agents.calls import Listing, Nothing
 from agents.replies import RunPage, RunReply, call_reply, run_reply
-from agents.routing import Exchange, endpoint
+from agents.routing import Exchange, HungUp, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
-from approvals.actions import runs
+from approvals.actions import requesting, runs
 from approvals.models import Run
-from approvals.requests import Explanation, Lease, Parking, ReadyRuns, RunEnd, RunStart
+from approvals.requests import Explanation, Lease, Parking, ReadyRuns, RunEnd, RunStart, Taking
 
 # Nothing announces that a lease has lapsed.
 LAPSED_LEASE_POLL_SECONDS = 3
@@ -31,15 +31,23 @@ async def list_runs(exchange: Exchange, request: Listing) -> RunPage:
 
 @endpoint("POST", "runs/ready")
 async def list_ready_runs(exchange: Exchange, request: ReadyRuns) -> RunPage:
-    """Up to 100 runs that can be resumed now (agent): their call has left `pending`, or their driver died."""
+    """Up to 100 runs that can be resumed now (agent): their call has left `pending`, or their driver died.
+
+    With an `offer`, also the `requested` runs for its place.
+    """
     require_agent(exchange.actor)
-    ready = await wait_for(
-        exchange,
-        topics.resumable(exchange.actor.id or 0),
-        request.wait,
-        lambda: exchange.db.run(selectors.resumable_runs(exchange.actor, request.profile, request.skip)),
-        lambda found: 0 if found else LAPSED_LEASE_POLL_SECONDS,
-    )
+    await exchange.db.run(requesting.come_online(exchange.actor, request))
+    try:
+        ready = await wait_for(
+            exchange,
+            topics.resumable(exchange.actor.id or 0),
+            request.wait,
+            lambda: exchange.db.run(selectors.ready_runs(exchange.actor, request)),
+            lambda found: 0 if found else LAPSED_LEASE_POLL_SECONDS,
+        )
+    except HungUp:
+        await exchange.db.run(requesting.go_offline(exchange.actor, request))
+        raise
     return {"items": [run_reply(exchange.actor, run) for run in ready], "next": None}
 
 
@@ -56,6 +64,13 @@ async def take_lease(exchange: Exchange, request: Lease) -> RunReply:
     reply = run_reply(exchange.actor, run)
     reply["call"] = call_reply(exchange.actor, call) if call else None
     return reply
+
+
+@endpoint("POST", "runs/{id}/take")
+async def take_request(exchange: Exchange, request: Taking) -> RunReply:
+    """Become the one driver of a `requested` run (agent), and start it from its goal."""
+    run = await exchange.db.run(requesting.take(exchange.actor, exchange.id, request))
+    return run_reply(exchange.actor, run)
 
 
 @endpoint("POST", "runs/{id}/heartbeat")

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import Case, F, Q, Value, When
 
 from accounts.models import Agent, Team, User, Workspace
 from common import exactjson
@@ -46,9 +46,22 @@ class Cause(models.TextChoices):
 
 class RunStatus(models.TextChoices):
     OPEN = "open"  # known only through its calls; nobody holds or needs a lease
+    REQUESTED = "requested"  # by a person, and no worker has taken it yet
     RUNNING = "running"
     PARKED = "parked"
     FINISHED = "finished"
+
+
+# No other stop reason counts as success, whatever an agent or a newer model calls it.
+SUCCESSFUL_STOPS = ("end_turn", "completed")
+# A run's status, with its endings told apart.
+STAGE = Case(
+    When(stopped_at__isnull=False, then=Value("stopped")),
+    When(status="finished", stop_reason__in=SUCCESSFUL_STOPS, then=Value("completed")),
+    When(status="finished", then=Value("incomplete")),
+    default=F("status"),
+    output_field=models.TextField(),
+)
 
 
 def _key_to(model: type[models.Model], **options: Any) -> Any:
@@ -75,6 +88,11 @@ class Run(models.Model):
     state_json = models.TextField(db_default="{}")
     lease = models.TextField(db_default="")
     lease_until = models.DateTimeField(null=True)
+
+    # For a run that a person asked for: who, the `Worker.place` that they chose, and when the request lapses.
+    requested_by = models.TextField(db_default="")
+    place = models.TextField(db_default="")
+    start_by = models.DateTimeField(null=True)
 
     stopped_at = models.DateTimeField(null=True)
     stop_note = models.TextField(db_default="")
@@ -103,11 +121,35 @@ class Run(models.Model):
             models.CheckConstraint(
                 condition=Q(status=RunStatus.RUNNING) ^ Q(lease_until=None), name="only_running_is_leased"
             ),
+            models.CheckConstraint(
+                condition=Q(status=RunStatus.REQUESTED) ^ Q(start_by=None), name="requests_have_deadlines"
+            ),
         ]
         indexes = [
             models.Index(fields=["workspace", "id"], name="run_newest"),
             models.Index(fields=["agent", "lease_until"], condition=~Q(lease_until=None), name="run_leased"),
+            models.Index(fields=["start_by"], condition=~Q(start_by=None), name="run_requested"),
+            models.Index(fields=["agent", "id"], name="run_by_agent"),
+            models.Index(F("workspace"), STAGE, F("id"), name="run_by_stage"),
         ]
+
+    @property
+    def path(self) -> str:
+        return f"/runs/{self.id}"
+
+
+class Worker(models.Model):
+    """A waiting `signoff-agent work` that has opted in to starting the runs that people ask for."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, db_index=False, related_name="+")
+    key = models.TextField()
+    profile = models.TextField()
+    # Its machine and folder, in its own words.
+    place = models.TextField()
+    online_until = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "key"], name="worker_key_is_unique")]
 
 
 class Call(models.Model):
@@ -265,12 +307,15 @@ class Call(models.Model):
         return _parsed(self.output_json)
 
 
+HANDED_OVER = "handed_over"
+
+
 class Outbox(models.Model):
-    """A call that concerns people has reached `status`. `notifications` deletes the row when it has planned
-    its deliveries."""
+    """News of a call that concerns people. `notifications` deletes the row once deliveries are planned."""
 
     call = _key_to(Call, related_name="+")
-    status = models.TextField(choices=Status.choices)
+    # The status that the call has reached, or HANDED_OVER.
+    about = models.TextField()
     created_at = models.DateTimeField()
 
 

@@ -131,6 +131,10 @@ class Explanation(Request):
     reason: Note | None = None
 
 
+class Stopping(Request):
+    reason: RequiredNote
+
+
 class Comment(Request):
     text: RequiredNote
 
@@ -152,10 +156,27 @@ class RunStart(Lease):
     state: JsonObject = {}
 
 
+class Offer(Request):
+    worker: Name = Field(description="A random string of the worker's own, the same in each of its requests.")
+    place: Path = Field(min_length=1, description="Where such runs would work, as people should see it.")
+
+
 class ReadyRuns(Request):
     profile: Name
     skip: list[UUID] = []
     wait: Wait = 0
+    offer: Offer | None = Field(None, description="Opts in to starting the runs that people ask for.")
+
+
+class RunRequest(Request):
+    worker: int = Field(ge=0, lt=2**63)
+    goal: RequiredNote
+    # Random for each form, so that sending one twice starts one run.
+    nonce: Name
+
+
+class Taking(Lease):
+    state: JsonObject = {}
 
 
 class Usage(Lease):

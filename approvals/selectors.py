@@ -6,6 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals.models import Call, Run
+from approvals.requests import ReadyRuns
 from audit.actors import Actor
 from common.errors import NotFound
 from common.steps import Action, Query, select
@@ -64,11 +65,15 @@ def newest(
     return rows, ids[-1] if len(sizes) > len(ids) else None
 
 
-def resumable_runs(actor: Actor, profile: str, skip: list[UUID]) -> Action[list[Run]]:
+def ready_runs(actor: Actor, request: ReadyRuns) -> Action[list[Run]]:
+    """Those that can be resumed and, with an offer, those that people have asked to start at its place."""
     clauses = """WHERE id IN (
         SELECT run_id FROM approvals_call WHERE agent_id = %(agent)s AND parked AND status <> 'pending'
         UNION ALL
         SELECT id FROM approvals_run WHERE agent_id = %(agent)s AND lease_until < %(now)s
+        UNION ALL
+        SELECT id FROM approvals_run WHERE agent_id = %(agent)s AND start_by > %(now)s AND place = %(place)s
     ) AND profile = %(profile)s AND id <> ALL(%(skip)s::uuid[]) ORDER BY id LIMIT %(limit)s"""
-    params = {"agent": actor.id, "now": timezone.now(), "profile": profile, "skip": skip}
-    return (yield from select(Run, clauses, limit=READY_AT_ONCE, **params))
+    params = {"agent": actor.id, "now": timezone.now(), "profile": request.profile, "skip": request.skip}
+    place = request.offer.place if request.offer else None
+    return (yield from select(Run, clauses, limit=READY_AT_ONCE, place=place, **params))

@@ -39,8 +39,10 @@ def main() -> None:
 def _round() -> bool:
     """Does one batch of everything that is due. True if there may be more."""
     from approvals.actions.executing import SWEEP_BATCH, apply_deadlines
+    from approvals.actions.requesting import expire_requests
     from common.executors import run
     from notifications.dispatch import dispatch
 
     more_deadlines = run(apply_deadlines()) == SWEEP_BATCH
-    return dispatch() or more_deadlines
+    more_requests = run(expire_requests()) > 0
+    return dispatch() or more_deadlines or more_requests

@@ -31,21 +31,26 @@ def _lease_deadline() -> datetime:
     return timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def _leased(lease: str) -> dict[str, Any]:
+def leased(lease: str) -> dict[str, Any]:
     return {"status": RunStatus.RUNNING.value, "lease": lease, "lease_until": _lease_deadline()}
 
 
-def _holds(run: Run, lease: str) -> bool:
+def never_started(stop_reason: str) -> dict[str, Any]:
+    ended = {"status": RunStatus.FINISHED.value, "finished_at": timezone.now()}
+    return ended | {"start_by": None, "stop_reason": stop_reason}
+
+
+def holds(run: Run, lease: str) -> bool:
     # A lapsed lease still counts until someone else takes the run, so that our downtime doesn't end it.
     return run.status == RunStatus.RUNNING and run.lease == lease
 
 
 def _require_lease(run: Run, lease: str) -> None:
-    if not _holds(run, lease):
+    if not holds(run, lease):
         raise Conflict("lease_lost", "This process no longer holds the run's lease.")
 
 
-def _changed(run: Run) -> Announce:
+def changed(run: Run) -> Announce:
     return Announce([topics.run(run.id)])
 
 
@@ -55,14 +60,15 @@ def start(actor: Actor, request: RunStart) -> Action[Run]:
     params = {"id": new_id(), "workspace": actor.workspace_id, "agent": actor.id, "agent_name": actor.name}
     rows = yield Query(_FIND_OR_CREATE, params | {"key": request.run, "now": timezone.now()})
     run = yield from locked_run(actor, rows[0][0])
-    if _holds(run, request.lease):
+    if holds(run, request.lease):
         return run
     if run.status != RunStatus.OPEN:
         raise Conflict("run_exists", f"This agent already has a run of that name, and it is {run.status}.")
     goal = request.goal or run.goal
     entry = Entry("run.started", {}, {"run": run.key, "goal": goal})
     fields = {"goal": goal, "profile": request.profile, "state_json": exactjson.dumps(request.state)}
-    return (yield from save(actor, run, [entry], **fields, **_leased(request.lease)))
+    yield changed(run)
+    return (yield from save(actor, run, [entry], **fields, **leased(request.lease)))
 
 
 @transactional
@@ -70,7 +76,7 @@ def take_lease(actor: Actor, run_id: UUID, lease: str) -> Action[tuple[Run, Call
     """Become the driver of a resumable run. Returns the call that it was parked on too, if any."""
     require_agent(actor)
     run = yield from locked_run(actor, run_id)
-    if _holds(run, lease):
+    if holds(run, lease):
         return run, None
     call = None
     for parked in (yield from select(Call, "WHERE run_id = %(run)s AND parked", run=run.id)):
@@ -80,8 +86,8 @@ def take_lease(actor: Actor, run_id: UUID, lease: str) -> Action[tuple[Run, Call
     elif not (run.lease_until and run.lease_until < timezone.now()):
         raise Conflict("not_ready", f"This run is {run.status} and can't be resumed now.")
     entry = Entry("run.resumed", {"call": call and call.id, "lease_lapsed": call is None})
-    run = yield from save(actor, run, [entry], **_leased(lease))
-    yield _changed(run)
+    run = yield from save(actor, run, [entry], **leased(lease))
+    yield changed(run)
     return run, call
 
 
@@ -139,10 +145,11 @@ def stop_locked(actor: Actor, run: Run, reason: str) -> Action[Run]:
     if run.stopped_at:
         return run
     entry = Entry("run.stopped", {}, {"reason": reason})
-    run = yield from save(actor, run, [entry], stopped_at=timezone.now(), stop_note=reason)
+    ending = never_started("stopped") if run.status == RunStatus.REQUESTED else {}
+    run = yield from save(actor, run, [entry], stopped_at=timezone.now(), stop_note=reason, **ending)
     yield from _cancel_unclaimed(actor, run, Cause.RUN_STOPPED, reason)
     yield Announce([topics.inbox(run.workspace_id)])  # a stopped run no longer needs attention
-    yield _changed(run)
+    yield changed(run)
     return run
 
 
@@ -160,7 +167,7 @@ def _release(
 ) -> Action[Run]:
     for name, value in _used(usage).items():
         fields[name] = value if name == "model" else getattr(run, name) + value
-    yield _changed(run)
+    yield changed(run)
     return (yield from save(actor, run, [entry], status=status.value, lease_until=None, **fields))
 
 

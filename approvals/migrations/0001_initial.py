@@ -166,24 +166,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                (
-                    "status",
-                    models.TextField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("approved", "Approved"),
-                            ("running", "Running"),
-                            ("succeeded", "Succeeded"),
-                            ("failed", "Failed"),
-                            ("unknown", "Unknown"),
-                            ("denied", "Denied"),
-                            ("redirected", "Redirected"),
-                            ("answered", "Answered"),
-                            ("expired", "Expired"),
-                            ("cancelled", "Cancelled"),
-                        ]
-                    ),
-                ),
+                ("about", models.TextField()),
                 ("created_at", models.DateTimeField()),
                 (
                     "call",
@@ -209,6 +192,7 @@ class Migration(migrations.Migration):
                     models.TextField(
                         choices=[
                             ("open", "Open"),
+                            ("requested", "Requested"),
                             ("running", "Running"),
                             ("parked", "Parked"),
                             ("finished", "Finished"),
@@ -222,6 +206,9 @@ class Migration(migrations.Migration):
                 ("state_json", models.TextField(db_default="{}")),
                 ("lease", models.TextField(db_default="")),
                 ("lease_until", models.DateTimeField(null=True)),
+                ("requested_by", models.TextField(db_default="")),
+                ("place", models.TextField(db_default="")),
+                ("start_by", models.DateTimeField(null=True)),
                 ("stopped_at", models.DateTimeField(null=True)),
                 ("stop_note", models.TextField(db_default="")),
                 ("finished_at", models.DateTimeField(null=True)),
@@ -265,6 +252,30 @@ class Migration(migrations.Migration):
                 to="approvals.run",
             ),
         ),
+        migrations.CreateModel(
+            name="Worker",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField()),
+                ("profile", models.TextField()),
+                ("place", models.TextField()),
+                ("online_until", models.DateTimeField()),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.agent",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["workspace", "id"], name="run_newest"),
@@ -275,6 +286,37 @@ class Migration(migrations.Migration):
                 condition=models.Q(("lease_until", None), _negated=True),
                 fields=["agent", "lease_until"],
                 name="run_leased",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("start_by", None), _negated=True),
+                fields=["start_by"],
+                name="run_requested",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["agent", "id"], name="run_by_agent"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                models.F("workspace"),
+                models.Case(
+                    models.When(stopped_at__isnull=False, then=models.Value("stopped")),
+                    models.When(
+                        status="finished",
+                        stop_reason__in=("end_turn", "completed"),
+                        then=models.Value("completed"),
+                    ),
+                    models.When(status="finished", then=models.Value("incomplete")),
+                    default=models.F("status"),
+                    output_field=models.TextField(),
+                ),
+                models.F("id"),
+                name="run_by_stage",
             ),
         ),
         migrations.AddConstraint(
@@ -288,7 +330,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="run",
             constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["open", "running", "parked", "finished"])),
+                condition=models.Q(("status__in", ["open", "requested", "running", "parked", "finished"])),
                 name="run_status_is_known",
             ),
         ),
@@ -297,6 +339,13 @@ class Migration(migrations.Migration):
             constraint=models.CheckConstraint(
                 condition=models.Q(("status", "running"), ("lease_until", None), _connector="XOR"),
                 name="only_running_is_leased",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="run",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("status", "requested"), ("start_by", None), _connector="XOR"),
+                name="requests_have_deadlines",
             ),
         ),
         migrations.AddIndex(
@@ -401,5 +450,9 @@ class Migration(migrations.Migration):
                 ),
                 name="approval_has_an_author",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="worker",
+            constraint=models.UniqueConstraint(fields=("agent", "key"), name="worker_key_is_unique"),
         ),
     ]
