@@ -1,13 +1,39 @@
 """Checking an edited input against its tool's JSON Schema. Pure, so that it can run in another process."""
 
 import json
+from collections.abc import Iterable, Iterator
+from datetime import datetime, time
 from decimal import Decimal
 from itertools import islice
 
 import jsonschema_rs
+from jsonschema_rs import ValidationError
+from jsonschema_rs import ValidationErrorKind as Kind
 
 from common.errors import MOST_ERRORS, FieldError
 from effects.masking import mask_text
+
+FORMAT_EXAMPLES = {
+    "date": "2030-12-31",
+    "date-time": "2030-12-31T17:30:00Z",
+    "time": "17:30:00",
+    "duration": "P1DT12H",
+    "email": "name@example.com",
+    "hostname": "www.example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uri": "https://example.com/page",
+    "uuid": "123e4567-e89b-12d3-a456-426614174000",
+}
+
+
+def place(path: Iterable[str | int]) -> str:
+    return ".".join(mask_text(str(part)) for part in ["input", *path])
+
+
+def missing(name: str) -> str:
+    """The cause that an object is given for lacking this field."""
+    return f'"{name}" is a required property'
 
 
 def faults(schema_json: str, input_json: str) -> list[FieldError]:
@@ -17,9 +43,15 @@ def faults(schema_json: str, input_json: str) -> list[FieldError]:
         patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
         # A message must not quote the value, which may be a secret that was just put back.
         validator = jsonschema_rs.validator_for(
-            schema, offline=True, pattern_options=patterns, mask="This value"
+            schema,
+            offline=True,
+            pattern_options=patterns,
+            mask="This value",
+            validate_formats=True,
+            # The standard demands a time zone, but tools written in Python take and send times without.
+            formats={"date-time": _is_date_and_time, "time": _is_time},
         )
-        failures = list(islice(validator.iter_errors(input), MOST_ERRORS))
+        failures = list(islice(_narrowed(validator.iter_errors(input)), MOST_ERRORS))
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = mask_text(str(error).partition("\n")[0])[:200]
         return [
@@ -27,10 +59,45 @@ def faults(schema_json: str, input_json: str) -> list[FieldError]:
                 field="input", cause=f"The tool's schema is unusable, so an edit can't be checked: {cause}"
             )
         ]
-    return [
-        FieldError(
-            field=".".join(mask_text(str(part)) for part in ["input", *failure.instance_path]),
-            cause=mask_text(failure.message)[:300],
-        )
-        for failure in failures
-    ]
+    return [FieldError(field=place(each.instance_path), cause=_cause(each)) for each in failures]
+
+
+def _narrowed(failures: Iterable[ValidationError]) -> Iterator[ValidationError]:
+    """Of several alternatives, the faults of the only one that the value can have been meant for."""
+    for failure in failures:
+        meant = []
+        if isinstance(failure.kind, Kind.AnyOf | Kind.OneOfNotValid):
+            depth = len(failure.instance_path)
+            meant = [each for each in failure.kind.context if not any(_rules_out(e, depth) for e in each)]
+        yield from _narrowed(meant[0]) if len(meant) == 1 and meant[0] else [failure]
+
+
+def _rules_out(failure: ValidationError, depth: int) -> bool:
+    below = len(failure.instance_path) - depth
+    if isinstance(failure.kind, Kind.Constant):
+        return below <= 1
+    return below == 0 and isinstance(failure.kind, Kind.Type | Kind.Required)
+
+
+def _cause(failure: ValidationError) -> str:
+    if isinstance(failure.kind, Kind.Format) and (example := FORMAT_EXAMPLES.get(failure.kind.format)):
+        return f"This is not a valid {failure.kind.format}, such as {example}"
+    if isinstance(failure.kind, Kind.AnyOf | Kind.OneOfNotValid):
+        return "This value has none of the forms that the tool takes here"
+    return mask_text(failure.message)[:300]
+
+
+def _is_date_and_time(text: str) -> bool:
+    try:
+        datetime.fromisoformat(text.upper())
+    except ValueError:
+        return False
+    return text[4:5] == "-" and text[10:11] in ("T", "t", " ") and text[13:14] == ":"
+
+
+def _is_time(text: str) -> bool:
+    try:
+        time.fromisoformat(text.upper())
+    except ValueError:
+        return False
+    return text[2:3] == ":"

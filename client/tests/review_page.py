@@ -9,26 +9,24 @@ class ReviewPage:
         sign_in(page, server_url, email)
 
     def edit(self, url, field, text):
-        self._decide(url, "Edit", {field: text})
+        self._decide(url, "Edit", {field: text}, "Save and approve")
 
     def deny(self, url, reason, alternative):
-        self._decide(url, "Deny", {"Reason": reason, "instead": alternative})
+        self._decide(url, "Deny", {"Reason": reason, "instead": alternative}, "Send denial")
 
     def redirect(self, url, instruction):
-        self._decide(url, "Redirect", {"instruction": instruction})
+        self._decide(url, "Redirect", {"instruction": instruction}, "Send instruction")
 
     def text(self, url):
         self._page.goto(url)
         return self._page.inner_text("main")
 
-    def _decide(self, url, button, entries):
+    def _decide(self, url, opener, entries, sender):
         page = self._page
         page.goto(url)
-        page.get_by_role("button", name=button, exact=True).click()
-        for label, text in entries.items():
-            box = page.get_by_role("textbox", name=label).first
-            box.fill(text)
-        with page.expect_response(lambda response: response.request.method == "POST") as sent:
-            box.locator("xpath=ancestor::form").locator("button").last.click()
-        assert sent.value.status < 400
+        page.get_by_role("button", name=opener, exact=True).click()
         page.wait_for_load_state()
+        for label, text in entries.items():
+            page.get_by_role("textbox", name=label).first.fill(text)
+        page.get_by_role("button", name=sender, exact=True).click()
+        page.wait_for_selector("article.call:not([data-status=pending])")
