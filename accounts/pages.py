@@ -26,6 +26,10 @@ def enter_workspace(request: PageRequest, workspace_id: int | None) -> None:
     """Act in that workspace if the person belongs to it, and otherwise in their first."""
     matching = [each for each in request.memberships if each.workspace_id == workspace_id]
     request.membership = (matching or request.memberships)[0]
+    if (
+        matching and request.session.get(WORKSPACE_KEY) != workspace_id
+    ):  # so that links on the page stay in it
+        request.session[WORKSPACE_KEY] = workspace_id
     request.actor = as_actor(request.membership, "browser")
 
 

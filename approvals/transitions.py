@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals import selectors, showing, topics
 from approvals.messages import explain_state
-from approvals.models import WITH_DEADLINE, Call, Cause, Run, Status
+from approvals.models import HANDED_OVER, WITH_DEADLINE, Call, Cause, Run, Status
 from approvals.selectors import Row
 from audit.actors import Actor, system
 from audit.log import Entry, appending
@@ -18,8 +18,9 @@ from common.steps import Action, Announce, Query, columns
 
 T = TypeVar("T")
 
-TO_OUTBOX = """, outbox AS (
-INSERT INTO approvals_outbox (call_id, status, created_at) SELECT call_id, %(status)s, %(at)s FROM changed)"""
+_OUTBOX = """, outbox AS (
+INSERT INTO approvals_outbox (call_id, about, created_at) SELECT call_id, {}, %(at)s FROM changed)"""
+TO_OUTBOX, HAND_OVER_TO_OUTBOX = _OUTBOX.format("%(status)s"), _OUTBOX.format(f"'{HANDED_OVER}'")
 
 
 class Raced(Exception):

@@ -26,9 +26,7 @@ def run(action: Action[T]) -> T:
             result: T = done.value
             return result
         if isinstance(step, Query):
-            with connection.cursor() as cursor:
-                cursor.execute(step.sql, step.params)
-                answer = cursor.fetchall()
+            answer = query(step.sql, **step.params)
         elif isinstance(step, Atomic):
             with transaction.atomic():
                 answer = run(step.action)
@@ -39,6 +37,13 @@ def run(action: Action[T]) -> T:
         else:
             transaction.on_commit(partial(announce, *step.topics), robust=True)
             answer = None
+
+
+def query(sql: str, /, **params: Any) -> list[Any]:
+    """One statement on Django's connection, for code that only ever runs there."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall() if cursor.description else []
 
 
 def announce(*topics: str) -> None:

@@ -1,18 +1,19 @@
-"""The scheduler's side: outbox rows become deliveries, and Celery is told which channels have some due."""
+"""The scheduler's side: outbox rows become deliveries, and Celery is told which lanes have some due."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
+from approvals.models import HANDED_OVER
+from common.executors import query
 from notifications import locks, registry
-from notifications.channel import Channel
-from notifications.models import ANNOUNCED
+from notifications.channel import Channel, News
+from notifications.models import FOR_PEOPLE, Lane
 from notifications.tasks import deliver
 
 PLAN_BATCH = 1000
@@ -20,83 +21,95 @@ HAND_OVER_AGAIN = timedelta(seconds=5)
 
 logger = logging.getLogger(__name__)
 
-# Each call is looked up by its key: given a join, Postgres may scan them all.
+# OFFSET keeps each call a lookup by its key: given a plain join, Postgres may scan them all.
 _TAKE = """WITH taken AS (
 DELETE FROM approvals_outbox
-WHERE id = ANY(ARRAY(SELECT id FROM approvals_outbox ORDER BY id LIMIT %(batch)s)) RETURNING call_id, status)
-SELECT call_id, status,
-  (SELECT CASE status WHEN taken.status THEN workspace_id END FROM approvals_call WHERE id = taken.call_id)
-FROM taken"""
+WHERE id = ANY(ARRAY(SELECT id FROM approvals_outbox ORDER BY id LIMIT %(batch)s))
+RETURNING id, call_id, about)
+SELECT call_id, about, call.* FROM taken, LATERAL (
+  SELECT status, workspace_id, risk, assignee_id,
+    coalesce(team_id, (SELECT team_id FROM accounts_agent WHERE id = agent_id AND assignee_id IS NULL))
+  FROM approvals_call WHERE id = call_id OFFSET 0) call
+ORDER BY taken.id"""
 
 _OUTDATE = """UPDATE notifications_delivery SET version = version + 1,
   state = CASE state WHEN 'waiting' THEN 'skipped' ELSE state END,
-  due_at = CASE state WHEN 'sent' THEN least(due_at, %(now)s) END
-WHERE call_id = ANY(%(calls)s::uuid[])
-  AND (state = 'waiting' OR (state = 'sent' AND channel = ANY(%(redrawing)s::text[])))"""
+  due_at = CASE WHEN state = 'sent' AND channel = ANY(%(redrawing)s::text[]) THEN least(due_at, %(now)s) END,
+  error = CASE state WHEN 'waiting' THEN '' ELSE error END
+WHERE call_id = ANY(%(calls)s::uuid[]) AND channel = ANY(%(for_people)s::text[]) AND state <> 'skipped'"""
 
-_PLAN = """INSERT INTO notifications_delivery (call_id, about, channel, recipient, created_at, due_at)
-SELECT call_id, %(about)s, %(channel)s, recipient, %(now)s, %(now)s
-FROM unnest(%(calls)s::uuid[]) AS call_id, unnest(%(recipients)s::text[]) AS recipient ORDER BY call_id"""
+_PLAN = """INSERT INTO notifications_delivery
+  (call_id, about, workspace_id, channel, recipient, lane, created_at, due_at)
+SELECT call_id, about, %(workspace)s, %(channel)s, %(recipient)s, %(lane)s, %(now)s, %(due)s
+FROM unnest(%(calls)s::uuid[], %(abouts)s::text[]) AS planned (call_id, about)"""
 
-_HAND_OVER = """INSERT INTO notifications_lane AS lane (channel, handed_until)
-SELECT name, %(until)s FROM unnest(%(channels)s::text[]) AS name
-WHERE (SELECT min(due_at) FROM notifications_delivery WHERE channel = name) <= %(now)s
-ON CONFLICT (channel) DO UPDATE SET handed_until = excluded.handed_until
-WHERE greatest(lane.handed_until, lane.paused_until, %(now)s) = %(now)s RETURNING channel"""
+_HAND_OVER = """UPDATE notifications_lane lane SET handed_until = %(until)s
+WHERE greatest(handed_until, paused_until, %(now)s) = %(now)s
+  AND (SELECT min(due_at) FROM notifications_delivery WHERE lane = lane.name) <= %(now)s RETURNING name"""
 
 
 def dispatch() -> bool:
     """Does one batch. True if more is due."""
-    channels = registry.configured()
-    if not channels:
-        _sql("DELETE FROM approvals_outbox")
-        return False
-    more = _plan(channels.values())
-    _hand_over(list(channels))
+    more = _plan()
+    _hand_over()
     return more
 
 
 @transaction.atomic
-def _plan(channels: Collection[Channel]) -> bool:
+def _plan() -> bool:
     # One planner at a time, so that a call's changes are met in the order in which they happened.
-    if not locks.take("planning"):
+    if not locks.take("planning") or not (taken := query(_TAKE, batch=PLAN_BATCH)):
         return False
-    taken = _sql(_TAKE, batch=PLAN_BATCH)
-    if not taken:
-        return False
-    now = timezone.now()
-    redrawing = [channel.name for channel in channels if channel.redraws]
-    _sql(_OUTDATE, calls=[call_id for call_id, _, _ in taken], redrawing=redrawing, now=now)
-
-    news: dict[tuple[int, str], set[UUID]] = defaultdict(set)
-    for call_id, status, workspace_id in taken:
-        if workspace_id and status in ANNOUNCED:  # no workspace: the call has moved on since
-            news[workspace_id, status].add(call_id)
-    for (workspace_id, about), calls in news.items():
+    channels = registry.channels().values()
+    query(
+        _OUTDATE,
+        calls=[call_id for call_id, about, *_ in taken if about != HANDED_OVER],
+        for_people=[channel.name for channel in channels if channel.is_for_people],
+        redrawing=[channel.name for channel in channels if channel.redraws],
+        now=timezone.now(),
+    )
+    by_workspace: dict[int, list[tuple[UUID, News, bool]]] = defaultdict(list)
+    for call_id, about, status, workspace_id, *facts in taken:
+        is_stale = status not in FOR_PEOPLE or about not in (status, HANDED_OVER)
+        by_workspace[workspace_id].append((call_id, News(about, *facts), is_stale))
+    for workspace_id, happened in by_workspace.items():
         for channel in channels:
-            if recipients := list(channel.recipients(workspace_id)):
-                _sql(
-                    _PLAN,
-                    calls=list(calls),
-                    about=about,
-                    channel=channel.name,
-                    recipients=recipients,
-                    now=now,
-                )
+            worth_telling = [
+                (call_id, news)
+                for call_id, news, is_stale in happened
+                if news.about in channel.announces and not (is_stale and channel.is_for_people)
+            ]
+            if worth_telling:
+                _plan_channel(channel, workspace_id, worth_telling)
     return len(taken) == PLAN_BATCH
 
 
-def _hand_over(channels: list[str]) -> None:
+def _plan_channel(channel: Channel, workspace_id: int, happened: list[tuple[UUID, News]]) -> None:
     now = timezone.now()
-    for (channel,) in _sql(_HAND_OVER, channels=channels, now=now, until=now + HAND_OVER_AGAIN):
+    for key, recipient in channel.recipients(workspace_id).items():
+        if wanted := [(call_id, news.about) for call_id, news in happened if recipient.wants(news)]:
+            lane = f"{channel.name}:{recipient.lane}"
+            Lane.objects.bulk_create([Lane(name=lane)], ignore_conflicts=True)
+            params: dict[str, Any] = {
+                "workspace": workspace_id,
+                "channel": channel.name,
+                "recipient": key,
+                "lane": lane,
+            }
+            calls, abouts = map(list, zip(*wanted, strict=True))
+            due = _next_full_hour(now) if recipient.is_digest else now
+            query(_PLAN, calls=calls, abouts=abouts, now=now, due=due, **params)
+
+
+def _next_full_hour(now: datetime) -> datetime:
+    return now.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+
+
+def _hand_over() -> None:
+    now = timezone.now()
+    for (lane,) in query(_HAND_OVER, now=now, until=now + HAND_OVER_AGAIN):
         try:
-            deliver.delay(channel)
+            deliver.delay(lane)
         except Exception as error:  # each transport has errors of its own, and deadlines must not wait for it
             logger.warning("Can't reach the broker, so notifications wait: %s", error)
             return
-
-
-def _sql(statement: str, **params: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, params)
-        return cursor.fetchall() if cursor.description else []

@@ -1,15 +1,21 @@
-"""What every channel says about a call. Each text is one line, of bounded length, with nothing hidden."""
+"""What every channel says about calls. Each text is one line, of bounded length, with nothing hidden."""
 
 from dataclasses import dataclass
 
+from django.conf import settings
+from django.db.models import Case, Count, QuerySet, When
+
+from accounts.models import Workspace
 from approvals.messages import explain_state
-from approvals.models import Call, Status
+from approvals.models import HANDED_OVER, Call, Status
 from approvals.questions import QUESTION_TOOL
 from approvals.templatetags.calls import risk_label, status_label
+from effects.analysis import SEVERITY
 from effects.text import one_line
 
 LONGEST_LINE = 500
 MOST_WARNINGS = 10
+MOST_LISTED = 25
 UNKNOWN = (
     "The agent started this call and never reported back, so it may or may not have taken effect. "
     "Signoff will not let it run again. Please check, and record what happened."
@@ -28,8 +34,10 @@ class Notice:
     url: str
 
 
-def notice_of(call: Call) -> Notice:
-    if call.status == Status.PENDING:
+def notice_of(call: Call, about: str = "") -> Notice:
+    if call.status == Status.PENDING and about == HANDED_OVER:
+        headline, state = "Handed over", ""
+    elif call.status == Status.PENDING:
         headline, state = "Answer needed" if call.tool == QUESTION_TOOL else "Approval needed", ""
     else:
         headline = status_label(call)
@@ -46,4 +54,53 @@ def notice_of(call: Call) -> Notice:
         goal=one_line(call.goal, LONGEST_LINE),
         warnings=warnings,
         url=call.url,
+    )
+
+
+@dataclass(frozen=True)
+class Line:
+    summary: str
+    risk: str
+    agent: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Roundup:
+    """Many calls in one message."""
+
+    headline: str
+    # Such as "3 destructive, 40 write".
+    by_risk: str
+    # The gravest, and how many more there are.
+    lines: list[Line]
+    more: int
+    url: str
+    # The same when this roundup is tried again.
+    key: int
+
+
+def roundup_of(workspace: Workspace, calls: QuerySet[Call], key: int) -> Roundup:
+    counts = dict(calls.values_list("risk").annotate(Count("id")))
+    total = sum(counts.values())
+    gravity = Case(*(When(risk=risk, then=-rank) for risk, rank in SEVERITY.items()))
+    gravest = calls.only("summary", "risk", "status", "agent_name").order_by(gravity, "id")[:MOST_LISTED]
+    lines = [
+        Line(
+            one_line(f"{'Outcome unknown: ' * (call.status == Status.UNKNOWN)}{call.summary}", LONGEST_LINE),
+            risk_label(call.risk),
+            one_line(call.agent_name, LONGEST_LINE),
+            call.url,
+        )
+        for call in gravest
+    ]
+    return Roundup(
+        f"{total:,} {'call needs' if total == 1 else 'calls need'} a person in {workspace.name}",
+        ", ".join(
+            f"{counts[risk]:,} {risk_label(risk).lower()}" for risk in reversed(SEVERITY) if risk in counts
+        ),
+        lines,
+        total - len(lines),
+        f"{settings.PUBLIC_URL}/?workspace={workspace.pk}",
+        key,
     )

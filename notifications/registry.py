@@ -1,14 +1,11 @@
-from django.conf import settings
+from functools import cache
+from importlib import import_module
 
+from notifications import channel_apps
 from notifications.channel import Channel
-from notifications.email.channel import Email
-from notifications.slack.channel import Slack
 
 
-def configured() -> dict[str, Channel]:
-    channels: list[Channel] = []
-    if settings.MAIL_SERVER:
-        channels.append(Email(settings.MAIL_SERVER))
-    if settings.SLACK_APP:
-        channels.append(Slack(settings.SLACK_APP))
-    return {channel.name: channel for channel in channels}
+@cache
+def channels() -> dict[str, Channel]:
+    found: list[Channel] = [import_module(f"{app}.channel").CHANNEL for app in channel_apps()]
+    return {channel.name: channel for channel in found}

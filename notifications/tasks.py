@@ -4,7 +4,7 @@ from notifications import registry, sending
 
 
 @shared_task
-def deliver(channel: str) -> None:
+def deliver(lane: str) -> None:
     """Only a nudge: losing it, or running it twice, does no harm."""
-    if found := registry.configured().get(channel):
-        sending.take_turn(found)
+    if channel := registry.channels().get(lane.partition(":")[0]):
+        sending.take_turn(channel, lane)

@@ -1,5 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
-from notifications.slack import views as slack
+from notifications import channel_apps, views
 
-urlpatterns = [path("slack/interactions", slack.interactions, name="slack_interactions")]
+urlpatterns = [
+    path("settings/notifications", views.my_notifications, name="my_notifications"),
+    path("settings/deliveries", views.deliveries, name="deliveries"),
+    *(path("", include(f"{app}.urls")) for app in channel_apps()),
+]

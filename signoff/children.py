@@ -24,7 +24,6 @@ OPEN_FILES = (65_536, 24_576, 10_240)  # macOS refuses the larger ones, though i
 KEEP_ALIVE_SECONDS = 75  # Longer than the longest wait, and than the usual proxy's idle time.
 LARGEST_SOCKET_MESSAGE = 16_384
 REQUEST_GRACE_SECONDS = 0.5
-WORKER_THREADS = 4
 
 
 def standard(listener: socket.socket) -> list[supervisor.Child]:
@@ -99,13 +98,14 @@ def _raise_open_files_limit() -> None:
 @tagged
 def worker() -> None:
     from celery.signals import worker_shutting_down
+    from django.conf import settings
 
     from signoff.celery import app
 
     worker_shutting_down.connect(_exit_once_idle)
     warnings.filterwarnings("ignore", message=r"(?s).*superuser privileges")  # Many lines, on every start
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
-    app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", *options])
+    app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={settings.WORKER_THREADS}", *options])
 
 
 def _exit_once_idle(**_: object) -> None:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from psycopg.conninfo import conninfo_to_dict
 
+from notifications import channel_apps
 from notifications.email.config import mail_server
 from notifications.slack.config import slack_app
 from signoff import datadir, environment
@@ -45,6 +46,7 @@ INSTALLED_APPS = [
     "accounts",
     "approvals",
     "notifications",
+    *channel_apps(),
     "signoff",
 ]
 MIDDLEWARE = [
@@ -78,6 +80,8 @@ USE_I18N = False
 TIME_ZONE = "UTC"
 
 PAGE_THREADS = 6
+# Enough that each channel can have all its lanes hang and leave the others theirs.
+WORKER_THREADS = 5 * len(channel_apps()) + 1
 DATABASE_URL = datadir.database_url()
 _connection = conninfo_to_dict(DATABASE_URL)
 DATABASES = {
@@ -85,7 +89,8 @@ DATABASES = {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": _connection.pop("dbname", "signoff"),
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": _connection | {"pool": {"min_size": 1, "max_size": PAGE_THREADS + 4, "timeout": 10}},
+        "OPTIONS": _connection
+        | {"pool": {"min_size": 1, "max_idle": 60, "max_size": WORKER_THREADS + 2, "timeout": 10}},
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

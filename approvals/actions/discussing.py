@@ -7,7 +7,7 @@ from accounts.models import Role
 from approvals import topics
 from approvals.models import Call, Status
 from approvals.requests import Comment, HandOver
-from approvals.transitions import CallConflict, current, on_call, save
+from approvals.transitions import HAND_OVER_TO_OUTBOX, CallConflict, current, on_call, save
 from audit.actors import Actor
 from audit.log import Entry, append
 from common.errors import Invalid
@@ -42,7 +42,11 @@ def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
         if call.status not in (Status.PENDING, Status.UNKNOWN):
             raise CallConflict(call, "already_decided")
         call = yield from save(
-            actor, call, [Entry("call.handed_over", {request.kind: request.id}, content)], **fields
+            actor,
+            call,
+            [Entry("call.handed_over", {request.kind: request.id}, content)],
+            HAND_OVER_TO_OUTBOX,
+            **fields,
         )
         yield Announce([topics.run(call.run_id), topics.inbox(call.workspace_id)])
         return call

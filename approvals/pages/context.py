@@ -91,8 +91,8 @@ _WORDING = {
     "call.commented": "commented",
     "call.handed_over": "handed it to {to}",
     "call.secret_revealed": "revealed a secret",
-    "notification.sent": "told {recipient}",
-    "notification.failed": "could not tell {recipient}",
+    "notification.sent": "told {recipient} by {means}",
+    "notification.failed": "could not tell {recipient} by {means}",
 }
 # Their content can be megabytes, and is on the page already.
 _BULKY = ("call.submitted", "call.edited", "call.succeeded", "call.failed")
@@ -104,6 +104,7 @@ def activity(call: Call) -> list[Happening]:
     happenings = []
     for event in reversed(events[:EVENTS_SHOWN]):
         facts = defaultdict(str, event.data | exactjson.loads(event.body or "{}"))
+        facts["means"] = event.channel
         facts["channel"] = CHANNELS.get(event.channel, "")
         what = _WORDING.get(event.kind, event.kind).format_map(facts)
         happenings.append(Happening(event.kind, event.at, event.actor_name, what, facts["text"]))

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from accounts.models import Agent, Role, Team
-from accounts.pages import PageRequest, part_wanted, signed_in
+from accounts.pages import PageRequest, enter_workspace, part_wanted, signed_in
 from approvals.models import Call, Status
 from approvals.pages.listing import as_id, page_of, rows
 from approvals.pages.review import call_context, open_call
@@ -100,6 +100,8 @@ def _list_context(request: PageRequest) -> dict[str, Any]:
 @require_safe
 @signed_in
 def inbox(request: PageRequest) -> HttpResponse:
+    if (wanted := request.GET.get("workspace", "")).isdecimal() and len(wanted) < 19:  # a link in a message
+        enter_workspace(request, int(wanted))
     if part_wanted(request) == "list":
         return render(request, "approvals/inbox_list.html", _list_context(request))
     call = open_call(request, as_id(named, "call")) if (named := request.GET.get("call")) else None

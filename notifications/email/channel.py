@@ -6,12 +6,14 @@ from contextlib import closing, suppress
 from email.message import EmailMessage
 from functools import cache
 
-from accounts.models import Membership, Role
+from django.conf import settings
+
 from approvals.models import Call
-from notifications.channel import Channel, Outage, Receipt, Rejected, Undelivered
+from notifications.channel import Channel, Outage, Receipt, Recipient, Rejected, Undelivered
 from notifications.email.config import MailServer
 from notifications.email.message import compose
-from notifications.models import Delivery
+from notifications.models import Delivery, EmailMode
+from notifications.people import reviewers_of
 
 TIMEOUT_SECONDS = 15
 CLOSING, SIGN_IN_FIRST = 421, 530
@@ -21,18 +23,25 @@ POLICY_REFUSAL = "5.7."
 
 class Email(Channel):
     name = "email"
+    title = "Email"
+    settings_page = "deliveries"
 
-    def __init__(self, server: MailServer) -> None:
-        self.server = server
+    @property
+    def server(self) -> MailServer:
+        server: MailServer = settings.MAIL_SERVER  # type: ignore[assignment]
+        return server
 
-    def recipients(self, workspace_id: int) -> dict[str, str]:
-        reviewers = Membership.objects.filter(
-            workspace=workspace_id, roles__contains=[Role.REVIEWER], user__is_active=True
-        )
-        return {str(user_id): email for user_id, email in reviewers.values_list("user_id", "user__email")}
+    def recipients(self, workspace_id: int) -> dict[str, Recipient]:
+        return {
+            str(each.id): Recipient(
+                each.email, each.wants, is_digest=each.preference.email == EmailMode.DIGEST
+            )
+            for each in (reviewers_of(workspace_id) if settings.MAIL_SERVER else [])
+            if each.preference.email != EmailMode.OFF
+        }
 
-    def send(self, delivery: Delivery, call: Call, address: str) -> Receipt:
-        mailbox, _, domain = address.rpartition("@")
+    def send(self, delivery: Delivery, call: Call, recipient: Recipient) -> Receipt:
+        mailbox, _, domain = recipient.address.rpartition("@")
         to = f"{mailbox}@{domain.encode('idna').decode()}"
         message = compose(call, self.server.sender, to, delivery.pk)
         try:
@@ -77,3 +86,6 @@ def _refusal(code: int, reply: bytes | str) -> Undelivered:
     if code in (CLOSING, SIGN_IN_FIRST):
         return Outage(cause)
     return Rejected(cause) if code >= 500 and not words.startswith(POLICY_REFUSAL) else Undelivered(cause)
+
+
+CHANNEL = Email()

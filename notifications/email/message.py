@@ -27,7 +27,7 @@ def compose(call: Call, sender: Address, to: str, delivery_id: int) -> EmailMess
     message["Auto-Submitted"] = "auto-generated"
     message["X-Auto-Response-Suppress"] = "All"
     context = {"notice": notice}
-    message.set_content(render_to_string("notifications/email.txt", context), cte="quoted-printable")
-    html = render_to_string("notifications/email.html", context)
+    message.set_content(render_to_string("email/call.txt", context), cte="quoted-printable")
+    html = render_to_string("email/call.html", context)
     message.add_alternative(html, subtype="html", cte="quoted-printable")
     return message

@@ -6,12 +6,13 @@ from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any
 
+from django.conf import settings
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
 from accounts.models import DEFAULT_WORKSPACE, Workspace
 from approvals.models import Call
-from notifications.channel import Channel, Outage, Receipt, Rejected, Undelivered
+from notifications.channel import Channel, Outage, Receipt, Recipient, Rejected, Undelivered
 from notifications.models import Delivery
 from notifications.slack.config import SlackApp
 from notifications.slack.message import draw
@@ -48,15 +49,25 @@ class BadBlocks(Rejected):
 class Slack(Channel):
     name = "slack"
     redraws = True
+    title = "Slack"
+    settings_page = "deliveries"
+    seconds_between = 1
 
-    def __init__(self, app: SlackApp) -> None:
-        self.app = app
+    @property
+    def app(self) -> SlackApp:
+        app: SlackApp = settings.SLACK_APP  # type: ignore[assignment]
+        return app
 
-    def recipients(self, workspace_id: int) -> dict[str, str]:
-        is_default = Workspace.objects.filter(pk=workspace_id, name__iexact=DEFAULT_WORKSPACE).exists()
-        return {WORKSPACE_CHANNEL: self.app.channel} if is_default else {}
+    def recipients(self, workspace_id: int) -> dict[str, Recipient]:
+        if not (
+            settings.SLACK_APP
+            and Workspace.objects.filter(pk=workspace_id, name__iexact=DEFAULT_WORKSPACE).exists()
+        ):
+            return {}
+        return {WORKSPACE_CHANNEL: Recipient(self.app.channel, lambda news: news.about != "handed_over")}
 
-    def send(self, delivery: Delivery, call: Call, address: str) -> Receipt:
+    def send(self, delivery: Delivery, call: Call, recipient: Recipient) -> Receipt:
+        address = recipient.address
         clickable = bool(self.app.signing_secret)
         try:
             return self._put(draw(delivery, call, clickable=clickable), address, delivery.receipt)
@@ -98,3 +109,6 @@ def _failure(response: Any, redrawing: bool) -> Undelivered:
     if error in _BAD_BLOCKS:
         return BadBlocks(cause)
     return Rejected(cause) if error in _MESSAGE_GONE | _BAD_DESTINATION else Undelivered(cause)
+
+
+CHANNEL = Slack()

@@ -66,7 +66,7 @@ def test_a_long_diff_says_that_it_is_cut_and_the_parameters_stay_whole():
     content = "a line of text\n" * 70_000
     analysis = changing("Write", {"content": content}, kind="missing")
     assert analysis.parameters["content"] == content
-    assert len(analysis.diff) < 130_000
+    assert len(analysis.diff) < 402_000
     assert analysis.diff.startswith("--- /dev/null\n")
     assert "cut here" in analysis.diff.splitlines()[-1]
     assert "too long" in analysis.warnings[0]

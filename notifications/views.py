@@ -1,0 +1,77 @@
+"""The settings pages that all channels share."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from accounts.models import Role
+from accounts.pages import PageRequest, signed_in
+from approvals.templatetags.calls import RISK_LABELS
+from common.errors import Invalid
+from notifications import actions, registry
+from notifications.models import Delivery, EmailMode, State
+from notifications.people import preference_of
+
+MOST_LISTED = 100
+
+
+def settings_page(
+    request: PageRequest, template: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    """For templates that extend notifications/settings.html."""
+    tabs = [("my_notifications", "My notifications")]
+    if Role.ADMIN in request.actor.roles:
+        tabs += [(channel.settings_page, channel.title) for channel in registry.channels().values()]
+        tabs.append(("deliveries", "Deliveries"))
+    return render(request, template, context | {"tabs": tabs}, status=status)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@signed_in
+def my_notifications(request: PageRequest) -> HttpResponse:
+    if request.method == "POST":
+        form = request.POST
+        actions.set_preference(
+            request.actor, form.get("email", ""), "direct_messages" in form, form.get("lowest_risk", "")
+        )
+        messages.success(request, "Saved.")
+        return redirect("my_notifications")
+    context = {
+        "preference": preference_of(request.membership),
+        "modes": EmailMode.choices,
+        "risks": RISK_LABELS,
+        "is_reviewer": Role.REVIEWER in request.actor.roles,
+        "has_email": bool(settings.EMAIL_URL),
+        "has_slack": bool(settings.SLACK_BOT_TOKEN),
+        "is_linked": request.membership.user.slack_identities.exists(),
+    }
+    return settings_page(request, "notifications/mine.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@signed_in
+def deliveries(request: PageRequest) -> HttpResponse:
+    troubled = actions.in_trouble(request.actor)
+    if request.method == "POST":
+        chosen = request.POST.get("retry", "")
+        if chosen != "all" and not (chosen.isdecimal() and len(chosen) < 19):
+            raise Invalid("retry", "Name a delivery, or all")
+        count = actions.retry(request.actor, None if chosen == "all" else int(chosen))
+        messages.success(request, f"Trying {count:,} again. Whatever fails again comes back here.")
+        return redirect("deliveries")
+    workspace_id, channels = request.actor.workspace_id, registry.channels()
+    recipients = {name: channel.recipients(workspace_id) for name, channel in channels.items()}
+    rows = []
+    for delivery in troubled.annotate(summary=F("call__summary")).order_by("-id")[:MOST_LISTED]:
+        recipient = recipients.get(delivery.channel, {}).get(delivery.recipient)
+        rows.append(
+            (delivery, recipient.name or recipient.address if recipient else "someone who has since left")
+        )
+    waiting = Delivery.objects.filter(workspace_id=workspace_id, state=State.WAITING, due_at__isnull=False)
+    context = {"rows": rows, "total": troubled.count(), "waiting": waiting.count()}
+    return settings_page(request, "notifications/deliveries.html", context)
