@@ -14,8 +14,9 @@ from accounts.models import DEFAULT_WORKSPACE, Workspace
 from approvals.models import Call
 from notifications.channel import Channel, Outage, Receipt, Recipient, Rejected, Undelivered
 from notifications.models import Delivery
+from notifications.notice import Roundup
 from notifications.slack.config import SlackApp
-from notifications.slack.message import draw
+from notifications.slack.message import draw, draw_roundup
 
 # The recipient's key for SIGNOFF_SLACK_CHANNEL.
 WORKSPACE_CHANNEL = "workspace"
@@ -74,6 +75,9 @@ class Slack(Channel):
         except BadBlocks:  # Slack has limits that it doesn't publish, and a link is better than silence
             brief = draw(delivery, call, clickable=clickable, brief=True)
             return self._put(brief, address, delivery.receipt)
+
+    def send_roundup(self, roundup: Roundup, recipient: Recipient) -> None:
+        self._put(draw_roundup(roundup), recipient.address, None)
 
     def _put(self, message: dict[str, Any], address: str, receipt: Receipt | None) -> Receipt:
         # No retry handlers: the default one posts again after a dropped connection.

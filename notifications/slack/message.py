@@ -13,13 +13,14 @@ from approvals.templatetags.calls import shown
 from common import exactjson
 from effects.text import one_line, visible
 from notifications.models import Delivery
-from notifications.notice import LONGEST_LINE, MOST_WARNINGS, Notice, notice_of
+from notifications.notice import LONGEST_LINE, MOST_WARNINGS, Notice, Roundup, notice_of
 
 Block = dict[str, Any]
 
 APPROVE = "approve"
 INERT = {"parse": "none", "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 LONGEST_TEXT = 3000
+MOST_IN_ROUNDUP = 5
 # Slack also caps a message's blocks as a whole, at a size that it does not publish.
 LONGEST_BLOCKS = 10_000
 TOO_LONG = "The parameters don't fit in a Slack message. See them in full, and decide, on the review page."
@@ -44,6 +45,16 @@ def draw(delivery: Delivery, call: Call, *, clickable: bool, brief: bool = False
     # way to refuse link previews, so there it holds no word of the agent's.
     text = notice.headline if delivery.receipt else f"{notice.headline}: {notice.summary}"
     return {"text": html.escape(text, quote=False), "blocks": blocks or _brief(call, notice, live)} | INERT
+
+
+def draw_roundup(roundup: Roundup) -> dict[str, Any]:
+    listed = roundup.lines[:MOST_IN_ROUNDUP]
+    blocks = [_section(f"{roundup.headline}: {roundup.by_risk}.")]
+    blocks += [_section(f"{line.risk}: {one_line(line.summary, 200)}") for line in listed]
+    if more := roundup.more + len(roundup.lines) - len(listed):
+        blocks.append(_context(f"…and {more:,} more."))
+    blocks.append({"type": "actions", "elements": [_button("Open the inbox", "inbox", url=roundup.url)]})
+    return {"text": html.escape(roundup.headline, quote=False), "blocks": blocks} | INERT
 
 
 def _whole(call: Call, notice: Notice, live: bool, clickable: bool) -> list[Block]:
