@@ -61,6 +61,9 @@ def _submit(api: Api, request: ToolCall, attempt: str | None, *, queue: bool = F
             )
         )
     except ApiError as error:
+        if attempt and [each["field"] for each in error.problem.get("errors", [])] == ["preconditions"]:
+            # It is stored already, with preconditions. Fetch it unclaimed, to learn which to read again.
+            return (yield from _submit(api, request, None, queue=queue))
         if error.code != "needs_approval":
             raise
         raise Pending(request._replace(inspect=error.problem.get("inspect") or {})) from None

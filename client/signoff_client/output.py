@@ -1,9 +1,16 @@
 """Makes any tool output fit to report. The tool has run by now, so nothing here refuses."""
 
+import re
+
 from . import exact_json
 from .errors import InvalidInput
 
 MAX_OUTPUT_BYTES = 256 * 1024
+LONGEST_LINE = 4096
+
+_TO_LAST_WORD_END = re.compile(rb".*[\s,]", re.DOTALL)
+# A line of its own, and not within a key whose heading was left out.
+_FRESH_LINE = re.compile(rb"\n(?:[ \t]*+[A-Za-z0-9+/=]++\r?\n)*+")
 
 
 def clean_text(text: str) -> str:
@@ -22,12 +29,21 @@ def reportable(output: object) -> object:
                 return output
             output = encoded.decode()
     data = clean_text(output).encode()
-    if len(data) <= MAX_OUTPUT_BYTES:
-        return data.decode()
-    # The end is kept too: that is where errors usually are.
+    return (data if len(data) <= MAX_OUTPUT_BYTES else _shortened(data)).decode()
+
+
+def _shortened(data: bytes) -> bytes:
+    """The server knows a secret only whole, or by the name before it, so no cut may fall within either."""
     half = MAX_OUTPUT_BYTES // 2 - 100
-    head, tail = (part.decode(errors="ignore") for part in (data[:half], data[-half:]))
-    return f"{head}\n[Shortened: {len(data) - 2 * half:,} of {len(data):,} bytes left out]\n{tail}"
+    end = data.rfind(b"\n", half - LONGEST_LINE, half)
+    if end < 0:
+        words = _TO_LAST_WORD_END.match(data, 0, half)
+        end = words.end() if words else 0
+    # The last lines are kept too: that is where errors usually are.
+    line = _FRESH_LINE.search(data, len(data) - half)
+    start = line.end() if line else len(data)
+    mark = f"\n[Shortened: {start - end:,} of {len(data):,} bytes left out]\n"
+    return data[:end] + mark.encode() + data[start:]
 
 
 def _describe(output: object) -> str:

@@ -153,7 +153,7 @@ def test_what_is_shown_fits_the_schema(hint, given):
 
 
 @pytest.mark.parametrize(
-    ("given", "edit"), [(date(2030, 1, 2), "2 January"), (0.5, Decimal("0.1234567890123456789"))]
+    ("given", "edit"), [(date(2030, 1, 2), "0000-01-02"), (0.5, Decimal("0.1234567890123456789"))]
 )
 def test_an_edit_that_cannot_be_honoured_does_not_run(gate, reviewer, run_key, given, edit):
     @gated(gate=gate)

@@ -20,9 +20,12 @@ from signoff_client import (
     NotRun,
     Redirected,
     TimedOut,
+    ToolCall,
     Unreachable,
     in_run,
+    observing,
 )
+from signoff_client.output import MAX_OUTPUT_BYTES
 
 READ = {"tool": "Read", "input": {"file_path": "/srv/app/README.md"}, "cwd": "/srv/app"}
 
@@ -234,11 +237,45 @@ def test_a_tools_error_is_reported_and_raised(gate, reviewer, run_key):
 
 def test_an_oversized_output_is_shortened_and_marked(gate, reviewer, run_key):
     with gate.call(**READ) as permit:
-        permit.output = "start \udcff" + "é\0" * 3_000_000 + " end"
+        permit.output = "start \udcff " + "é\0" * 3_000_000 + "\nThe end"
     [call] = reviewer.calls(run_key)
     assert call.output.startswith("start \\udcff")
     assert "[Shortened: " in call.output
-    assert call.output.endswith(" end")
+    assert call.output.endswith("]\nThe end")
+
+
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_shortening_leaves_no_part_of_a_secret(gate, reviewer, run_key, separator):
+    secret = "Zq7Xw2Rv9Kp4Tm6Yb3Nc8Hd5Jf1Lg0Qs"
+    entry = f"Authorization: Bearer {secret}{separator}"
+    for shift in range(0, len(entry), 8):
+        with gate.call(**READ) as permit:
+            permit.output = (
+                "." * shift + separator + entry * (MAX_OUTPUT_BYTES // len(entry) + 9) + "." * shift
+            )
+    for call in reviewer.calls(run_key):
+        assert "[Shortened: " in call.output
+        assert secret[:4] not in call.output and secret[-4:] not in call.output
+
+
+def test_an_allowed_call_that_comes_again_without_its_preconditions(gate, reviewer, run_key, tmp_path):
+    """A resumed session repeats a command, but no longer knows which scripts it was bound to."""
+    script = tmp_path / "check.sh"
+    script.write_text("true")
+    request = ToolCall(run_key, "1", "Bash", {"command": "ls"}, cwd=str(tmp_path))
+    same, changed = request, request._replace(call_id="2")
+    facts = observing.look(request._replace(inspect={"scripts": ["check.sh"]})).preconditions
+    for each in (same, changed):
+        assert gate.client.submit(each, preconditions=facts).status == "approved"
+    with pytest.raises(ApiError, match="preconditions"):
+        gate.client.submit(same, attempt="bare")
+    assert reviewer.statuses(run_key) == ["approved", "approved"]
+
+    gate.client.perform(gate.report(gate.client.perform(gate.admit(same))))
+    script.write_text("false")
+    with pytest.raises(Cancelled, match=r"check\.sh"):
+        gate.client.perform(gate.admit(changed))
+    assert reviewer.statuses(run_key) == ["succeeded", "cancelled"]
 
 
 def test_in_run_groups_calls_under_a_goal(gate, reviewer, run_key):
