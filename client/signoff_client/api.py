@@ -142,10 +142,12 @@ class Api:
         items = (yield from self._get(_path("runs", run=run)))["items"]
         return Run(items[0]) if items else None
 
-    def ready_runs(self, profile: str, *, skip: Sequence[str] = (), wait: float = 0) -> Steps[list[Run]]:
-        page = yield from self._post(
-            "/runs/ready", {"profile": profile, "skip": list(skip), "wait": wait}, wait
-        )
+    def ready_runs(
+        self, profile: str, *, skip: Sequence[str] = (), wait: float = 0, offer: JsonObject | None = None
+    ) -> Steps[list[Run]]:
+        """With an `offer` of `{worker, place}`, also the runs that people have requested there."""
+        fields = {"profile": profile, "skip": list(skip), "wait": wait, "offer": offer}
+        page = yield from self._post("/runs/ready", fields, wait)
         return [Run(item) for item in page["items"]]
 
     def lease_run(self, id: str, lease: str) -> Steps[tuple[Run, Call | None]]:
@@ -153,6 +155,10 @@ class Api:
         fields = yield from self._post(_path("runs", id, "lease"), {"lease": lease})
         call = fields.pop("call", None)
         return Run(fields), Call(call) if call else None
+
+    def take_run(self, id: str, lease: str, state: JsonObject | None = None) -> Steps[Run]:
+        """Leases a run that a person has requested."""
+        return self._change_run(id, "take", lease=lease, state=state)
 
     def renew_lease(self, id: str, lease: str) -> Steps[Run]:
         return self._change_run(id, "heartbeat", lease=lease)

@@ -25,6 +25,9 @@ def _parser() -> argparse.ArgumentParser:
     work = commands.add_parser("work", help="resume this agent's runs as their calls are decided")
     work.add_argument("--once", action="store_true", help="resume those that are ready now, then exit")
     work.add_argument("--concurrency", type=int, default=4, metavar="N", help="runs at a time (default: 4)")
+    work.add_argument(
+        "--accept-runs-in", metavar="DIR", help="let reviewers start runs from the browser, in this folder"
+    )
     return parser
 
 
@@ -63,7 +66,11 @@ def _claude(arguments: argparse.Namespace, gate: Gate) -> int:
             show(await claude.run(arguments.goal, ClaudeAgentOptions(cwd=arguments.cwd), gate=gate))
         else:
             await claude.work(
-                once=arguments.once, concurrency=arguments.concurrency, gate=gate, on_result=show
+                once=arguments.once,
+                concurrency=arguments.concurrency,
+                accept_runs_in=arguments.accept_runs_in,
+                gate=gate,
+                on_result=show,
             )
 
     try:

@@ -53,6 +53,7 @@ class _Methods:
     find_run = _Method(Api.find_run)
     ready_runs = _Method(Api.ready_runs)
     lease_run = _Method(Api.lease_run)
+    take_run = _Method(Api.take_run)
     renew_lease = _Method(Api.renew_lease)
     park_run = _Method(Api.park_run)
     finish_run = _Method(Api.finish_run)

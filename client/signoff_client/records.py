@@ -80,6 +80,7 @@ class Run(Record):
     run: str
     agent: str
     goal: str | None
+    requested_by: str | None
     profile: str
     state: JsonObject
     stopped: bool

@@ -298,7 +298,7 @@ def test_structured_output_needs_no_approval(bench):
     bench.script([use("StructuredOutput", count=3)])
     schema = {"type": "object", "properties": {"count": {"type": "integer"}}}
     end = bench.run(output_format={"type": "json_schema", "schema": schema})
-    assert (end.run.status, end.sdk_result.structured_output) == ("finished", {"count": 3})
+    assert (end.run.stop_reason, end.sdk_result.structured_output) == ("completed", {"count": 3})
 
 
 def test_a_failing_model_ends_the_run_as_an_error(bench):

@@ -15,7 +15,7 @@ from claude_agent_sdk import ClaudeAgentOptions, Message, ResultMessage
 from ..errors import ApiError, ConfigError, InvalidInput, SignoffError
 from ..gate import PARTING_SECONDS, Gate, random_key
 from ..heartbeat import Heartbeat
-from ..records import Call, Run, ToolCall, Usage
+from ..records import Call, JsonObject, Run, ToolCall, Usage
 from .leg import Leg, not_submitted
 from .options import fingerprint, hardened
 from .transcripts import transcript_folder
@@ -58,6 +58,16 @@ class Agent:
         self.on_message = on_message
         self.home = f"{socket.gethostname()}:{transcript_folder(self.options)}"
 
+    def state_in(self, folder: Path) -> JsonObject:
+        return {"cwd": str(folder), "home": self.home}
+
+
+def working_folder(path: str | Path) -> Path:
+    folder = Path(path).expanduser().resolve()
+    if not folder.is_dir():
+        raise ConfigError(f"The working folder {folder} does not exist, or is not a folder.")
+    return folder
+
 
 async def run(
     goal: str,
@@ -71,11 +81,8 @@ async def run(
     agent = Agent(options, gate, profile, on_message)
     if not goal.strip():
         raise ConfigError("The goal is empty.")
-    cwd = Path(agent.options.cwd or ".").expanduser().resolve()
-    if not cwd.is_dir():
-        raise ConfigError(f"The working folder {cwd} does not exist, or is not a folder.")
+    state = agent.state_in(working_folder(agent.options.cwd or "."))
     lease = random_key()
-    state = {"cwd": str(cwd), "home": agent.home}
     started = await agent.client.start_run(
         str(uuid.uuid4()), lease=lease, profile=agent.profile, goal=goal, state=state
     )
@@ -166,7 +173,7 @@ class Driver:
             elif leg.result.is_error:
                 return await self._fail(leg, *_failure(leg.result))
             elif not (request := leg.deferred):
-                return await self.finish(leg.result.stop_reason or "end_turn", leg.result.result)
+                return await self.finish(_stop_reason(leg.result), leg.result.result)
             elif not leg.transcript_saved:
                 return await self._fail(
                     leg, "error", "The session store failed, so the run can't be resumed."
@@ -225,6 +232,11 @@ class Driver:
             max(0, written - self._run.output_tokens),
             max(Decimal(0), cost - self._run.cost_usd),
         )
+
+
+def _stop_reason(result: ResultMessage) -> str:
+    # A structured answer is a tool call, so the model's own reason would be "tool_use".
+    return "completed" if result.structured_output is not None else result.stop_reason or "unknown"
 
 
 def _failure(result: ResultMessage) -> tuple[str, str]:

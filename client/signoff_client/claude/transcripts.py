@@ -12,10 +12,16 @@ def transcript_folder(options: ClaudeAgentOptions) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"), "projects")
 
 
-async def has_transcript(options: ClaudeAgentOptions, session_id: str, cwd: str) -> bool:
+def is_session_id(text: str) -> bool:
+    """It is about to be part of a path and of a command line."""
     try:
-        uuid.UUID(session_id)  # It is about to be part of a path.
+        return str(uuid.UUID(text)) == text
     except ValueError:
+        return False
+
+
+async def has_transcript(options: ClaudeAgentOptions, session_id: str, cwd: str) -> bool:
+    if not is_session_id(session_id):
         return False
     project = project_key_for_directory(cwd)
     if options.session_store is not None:

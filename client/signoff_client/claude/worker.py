@@ -1,7 +1,8 @@
-"""Resumes runs as their calls are decided."""
+"""Resumes runs as their calls are decided and, if told to, starts those that people ask for."""
 
 import asyncio
 import math
+import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +14,8 @@ from ..errors import ApiError, ConfigError, Unreachable
 from ..exchange import warn
 from ..gate import Gate, random_key
 from ..records import Run
-from .driver import Agent, Driver, RunResult
-from .transcripts import has_transcript
+from .driver import Agent, Driver, RunResult, working_folder
+from .transcripts import has_transcript, is_session_id
 
 # How long to leave alone a run that this worker could not resume.
 SKIP_SECONDS = 300
@@ -25,6 +26,7 @@ async def work(
     *,
     once: bool = False,
     concurrency: int = 4,
+    accept_runs_in: str | Path | None = None,
     gate: Gate | None = None,
     profile: str | None = None,
     on_message: Callable[[Message], object] | None = None,
@@ -32,11 +34,15 @@ async def work(
 ) -> None:
     """Resumes the runs that were started with these options, each in its own folder, until it is cancelled.
 
-    With `once`, it resumes those that are ready now and returns.
+    With `once`, it resumes those that are ready now and returns. With `accept_runs_in`, reviewers can
+    also start runs from the browser, which work in that folder.
     """
     if concurrency < 1:
         raise ConfigError("The concurrency must be at least 1.")
-    worker = _Worker(Agent(options, gate, profile, on_message), concurrency, on_result)
+    if accept_runs_in == "":  # An unset shell variable must not open up the current folder.
+        raise ConfigError("The folder to accept runs in is empty: name one.")
+    folder = None if accept_runs_in is None else working_folder(accept_runs_in)
+    worker = _Worker(Agent(options, gate, profile, on_message), concurrency, folder, on_result)
     try:
         await worker.poll(once)
         await asyncio.gather(*worker.tasks)
@@ -48,12 +54,20 @@ async def work(
 
 class _Worker:
     def __init__(
-        self, agent: Agent, concurrency: int, on_result: Callable[[RunResult], object] | None
+        self,
+        agent: Agent,
+        concurrency: int,
+        folder: Path | None,
+        on_result: Callable[[RunResult], object] | None,
     ) -> None:
         self._agent = agent
         self._client = agent.client
         self._slots = asyncio.Semaphore(concurrency)
         self._on_result = on_result
+        self._offer = (
+            {"worker": random_key(), "place": f"{socket.gethostname()}:{folder}"} if folder else None
+        )
+        self._new_state = agent.state_in(folder) if folder else {}
         self._skip_until: dict[str, float] = {}
         self.tasks: set[asyncio.Task[None]] = set()
 
@@ -63,7 +77,10 @@ class _Worker:
             self._skip_until = {id: until for id, until in self._skip_until.items() if once or until > now}
             try:
                 ready = await self._client.ready_runs(
-                    self._agent.profile, skip=list(self._skip_until), wait=0 if once else LONG_POLL_SECONDS
+                    self._agent.profile,
+                    skip=list(self._skip_until),
+                    wait=0 if once else LONG_POLL_SECONDS,
+                    offer=self._offer,
                 )
                 for run in ready:
                     await self._take(run, once)
@@ -82,7 +99,8 @@ class _Worker:
         """Leases before the next poll, so that a run needs no skipping to be offered only once."""
         if once:
             self._skip_until[offered.id] = math.inf
-        lacking = await self._lacking(offered)
+        is_new = offered.status == "requested"
+        lacking = self._lacking_to_start(offered) if is_new else await self._lacking(offered)
         # Its driver died here and left no transcript, so no worker anywhere can resume it.
         stillborn = (
             lacking == "transcript"
@@ -96,20 +114,21 @@ class _Worker:
         await self._slots.acquire()
         lease = random_key()
         try:
-            run, parked_on = await self._client.lease_run(offered.id, lease)
+            run, parked_on = await (self._begin if is_new else self._client.lease_run)(offered.id, lease)
         except BaseException as error:
             self._slots.release()
             if isinstance(error, ApiError) and error.code == "not_ready":
                 return
             raise
+        run.run = offered.run  # The name that was checked.
         driver = Driver(self._agent, run, lease)
 
-        async def resume() -> None:
+        async def drive() -> None:
             try:
                 if stillborn:
                     result = await driver.finish("error", "Its process died before the session was saved.")
                 else:
-                    result = await driver.drive(parked_on=parked_on)
+                    result = await driver.drive(run.goal if is_new else None, parked_on)
             except Exception as error:  # One run's trouble must not end the others.
                 result = RunResult(run, error=str(error) or type(error).__name__)
             finally:
@@ -121,9 +140,19 @@ class _Worker:
             elif result.error:
                 warn("Run %s: %s", run.run, result.error)
 
-        task = asyncio.create_task(resume())
+        task = asyncio.create_task(drive())
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
+
+    async def _begin(self, id: str, lease: str) -> tuple[Run, None]:
+        run = await self._client.take_run(id, lease, self._new_state)
+        run.state = self._new_state  # The folder is never the server's to choose.
+        return run, None
+
+    def _lacking_to_start(self, run: Run) -> str | None:
+        if not self._offer:
+            return "permission to start"
+        return None if is_session_id(run.run) else "session"
 
     def _skip(self, run: Run) -> None:
         self._skip_until[run.id] = time.monotonic() + SKIP_SECONDS
