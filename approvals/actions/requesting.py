@@ -89,9 +89,11 @@ def take(actor: Actor, run_id: UUID, request: Taking) -> Action[Run]:
         return run
     if not (run.start_by and run.start_by > now):
         raise Conflict("not_ready", "This run is not waiting to be started.")
-    fields = {"start_by": None, "state_json": exactjson.dumps(request.state)} | leased(request.lease)
+    fields = leased(request.lease) | {"state_json": exactjson.dumps(request.state)}
     yield changed(run)
-    return (yield from save(actor, run, [Entry("run.started", {}, {"run": run.key})], **fields))
+    return (
+        yield from save(actor, run, [Entry("run.started", {}, {"run": run.key})], start_by=None, **fields)
+    )
 
 
 def expire_requests() -> Action[int]:

@@ -114,9 +114,9 @@ def timeline(run: Run, query: QueryDict) -> dict[str, Any]:
 
 
 def _by_policy(call: Call) -> str:
-    if call.asked or call.verdict == "ask" or (call.status == Status.DENIED and call.cause != Cause.POLICY):
-        return ""
-    return f"{'Allowed' if call.verdict == 'allow' else 'Denied'} by policy: {call.why}"
+    if call.cause == Cause.POLICY:
+        return call.why
+    return "Allowed by policy" if call.verdict == "allow" and call.status != Status.DENIED else ""
 
 
 def _moment(event: Any, call: Call | None) -> Moment:
