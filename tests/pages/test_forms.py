@@ -171,6 +171,7 @@ def test_a_mistake_stays_in_its_box_with_a_message(schema, typed, message):
 def test_optional_and_nullable_fields():
     maybe = {"anyOf": [{"type": "integer"}, {"type": "null"}]}
     page = opened({"a": None, "b": 1, "c": 1}, a=maybe, b=maybe, c={"type": "integer"}, d={"type": "boolean"})
+    assert not page.field().shows_unused
     page.type("5", "a").type("", "b").type("", "c").type("1", "d")
     assert dumps(page.send().value) == '{"a":5,"b":null,"d":true}'
 
@@ -229,6 +230,13 @@ def test_a_form_never_posts_more_than_django_takes():
     page = opened({f"row{n}": {str(m): {} for m in range(100)} for n in range(100)})
     assert len(page.posted) < 900
     assert page.type("{}", "row99").send().value["row99"] == {}
+
+
+def test_a_schema_cant_multiply_the_size_of_the_page():
+    long = "x" * 100_000
+    each = {"properties": {long: {}, "a": {"enum": [long]}}, "description": long}
+    page = Browser(Form({"additionalProperties": each}, {str(n): {} for n in range(50)}))
+    assert len(page.html) < 2 * len(long)
 
 
 def test_a_schemas_secrets_are_not_shown():

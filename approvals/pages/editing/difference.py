@@ -11,7 +11,6 @@ from django.utils.safestring import SafeString
 from approvals.pages import code
 from approvals.pages.editing.boxes import SPELLED_OUT, show_json
 from approvals.pages.editing.fields import ABSENT, Path
-from approvals.pages.editing.shapes import same
 from common import exactjson
 from effects.text import visible
 from effects.tools.diffs import Diff, changes
@@ -51,7 +50,7 @@ def _changed(path: Path, before: Any, after: Any) -> Iterator[tuple[Path, Any, A
                 yield from _changed((*path, new_start + n), before[old_start + n], after[new_start + n])
             yield from (((*path, n), before[n], ABSENT) for n in range(old_start + paired, old_end))
             yield from (((*path, n), ABSENT, after[n]) for n in range(new_start + paired, new_end))
-    elif before is ABSENT or after is ABSENT or not same(before, after):
+    elif before is ABSENT or after is ABSENT or exactjson.encode(before) != exactjson.encode(after):
         yield path, before, after
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from approvals.pages.editing import boxes
-from approvals.pages.editing.shapes import Shape, Shapes, Unusable, first_real, same, type_of
+from approvals.pages.editing.shapes import Shape, Shapes, Unusable, first_real, is_option, type_of
 from approvals.schemas import FORMAT_EXAMPLES
 from common import exactjson
 from effects.masking import mask_text, mask_value
@@ -14,9 +14,10 @@ from effects.text import one_line
 # Django takes 1,000 values in a form, and an object posts one of its own.
 MOST_FIELDS = 400
 MOST_IN_ONE = 150
-MOST_OPTIONS_IN_ALL = 3000
+MOST_OPTIONS_IN_ALL = 1000
 DEEPEST = 6
 LONGEST_HINT = 600
+LONGEST_NAME = 200
 
 ABSENT: Any = type("Absent", (), {})()
 Path = tuple[str | int, ...]
@@ -49,6 +50,7 @@ class Field:
     options: list[Any] = field(default_factory=list)
     # What its box holds: the value at first, and later what was typed.
     text: str = ""
+    is_touched: bool = False
     error: str = ""
     has_focus: bool = False
 
@@ -78,12 +80,12 @@ class Field:
 
     @property
     def title(self) -> str:
-        title = one_line(mask_text(self.shape.words("title")[:LONGEST_HINT]), 80)
+        title = one_line(mask_text(self.shape.words("title")[:LONGEST_NAME]), 80)
         return "" if title.lower().replace(" ", "_") == self.label.lower() else title
 
     @property
     def description(self) -> str:
-        return one_line(mask_text(self.shape.words("description")[: 8 * LONGEST_HINT]), LONGEST_HINT)
+        return one_line(mask_text(self.shape.words("description")[: 2 * LONGEST_HINT]), LONGEST_HINT)
 
     @property
     def notes(self) -> list[str]:
@@ -131,7 +133,7 @@ class Field:
 
     @property
     def shows_unused(self) -> bool:
-        return not self.in_use or any(child.text or child.error or child.has_focus for child in self.unused)
+        return not self.in_use or any(each.is_touched or each.error or each.has_focus for each in self.unused)
 
 
 def _brief(value: Any, name: str = "") -> str:
@@ -139,7 +141,7 @@ def _brief(value: Any, name: str = "") -> str:
         return "(not set)"
     if not isinstance(value, str):
         return one_line(exactjson.dumps(mask_value(value, name=name)), 100)
-    text = mask_text(value[:LONGEST_HINT], name=name)
+    text = mask_text(value[:LONGEST_NAME], name=name)
     is_plain = text[:1].isalpha() and text == text.strip() and text not in ("true", "false", "null")
     return one_line(text if is_plain else exactjson.dumps(text), 100)
 
@@ -163,7 +165,7 @@ class Layout:
         except Unusable:
             made.kind, made.alternatives = "json", []
         if made.kind == "choice":
-            made.text = str(next(n for n, each in enumerate(made.options) if _is(each, value)))
+            made.text = str(next(n for n, each in enumerate(made.options) if is_option(each, value)))
         elif made.kind == "json":
             made.text = "" if made.is_absent else boxes.show_json(value)
         elif made.has_box and not made.is_absent and value is not None:
@@ -187,7 +189,7 @@ class Layout:
         options = shape.options or ([True, False] if kind == "boolean" else [])
         if options and self._options < MOST_OPTIONS_IN_ALL and not isinstance(value, dict | list):
             self._options += len(options)
-            is_listed = any(_is(each, value) for each in options)
+            is_listed = any(is_option(each, value) for each in options)
             made.kind, made.options = "choice", options if is_listed else [value, *options]
         elif not fitting:
             made.kind = "json"  # only here can a value of the wrong type be seen and put right
@@ -208,7 +210,9 @@ class Layout:
     def _members(self, made: Field) -> list[Field]:
         shape, required = made.shape, set(made.shape.required)
         absent = [
-            name for name in dict.fromkeys([*shape.required, *shape.properties]) if name not in made.value
+            name
+            for name in dict.fromkeys([*shape.required, *shape.properties])
+            if name not in made.value and len(name) <= LONGEST_NAME
         ]
         # The rest can be added in the JSON.
         absent = absent[: min(MOST_IN_ONE, MOST_FIELDS - self._placed)]
@@ -219,10 +223,6 @@ class Layout:
             members.append(self._field((*made.path, name), value, schema, is_required=name in required))
             members[-1].is_unknown = not made.takes_new_names and name not in shape.properties
         return members
-
-
-def _is(option: Any, value: Any) -> bool:
-    return option is value if option is ABSENT or value is ABSENT else same(option, value)
 
 
 def _together(shapes: list[Shape]) -> Shape:

@@ -9,7 +9,7 @@ from approvals.pages.editing.fields import ABSENT, Field, Layout, Path
 from approvals.pages.editing.shapes import Shape, Shapes, Unusable
 from approvals.schemas import FORMAT_EXAMPLES, missing, place
 from common import exactjson
-from common.errors import FieldError, Invalid
+from common.errors import FieldError, Invalid, Refusal
 
 
 class Form:
@@ -32,8 +32,8 @@ class Form:
         form = cls(schema, start, as_json=as_json)
         form._posted = posted
         value = form._read(form.root)
-        if not form.errors and not isinstance(value, dict):
-            form.root.error = "This must be a JSON object, in { and }."
+        if not form.errors:
+            form.root.error = _fault_of_the_whole(value)
         if form.errors:
             return form, None
         mode = posted.get("do")
@@ -102,12 +102,13 @@ class Form:
 
     def _value(self, field: Field) -> Any:
         shown, field.text = field.text, self._typed(field)
+        field.is_touched = field.text != shown
         if field.kind == "object":
             members = {child.path[-1]: self._read(child) for child in field.children}
             return {name: value for name, value in members.items() if value is not ABSENT}
         if field.kind == "array":
             return [value for value in map(self._read, field.children) if value is not ABSENT]
-        if field.text == shown or field.kind == "empty":
+        if not field.is_touched or field.kind == "empty":
             return field.value
         if field.kind == "choice":
             options = {str(n): option for n, option in enumerate(field.options)}
@@ -166,6 +167,14 @@ class Form:
             return any(each.takes(value) for each in self._shapes.of(shape.of_field(name)))
         except Unusable:
             return True
+
+
+def _fault_of_the_whole(value: Any) -> str:
+    try:
+        exactjson.parse(exactjson.encode(value))  # a part that is not too deep can make the whole so
+    except Refusal as refusal:
+        return refusal.detail
+    return "" if isinstance(value, dict) else "This must be a JSON object, in { and }."
 
 
 def _emptied(value: Any) -> Any:

@@ -8,8 +8,6 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote
 
-from common import exactjson
-
 MOST_WORK = 30_000
 MOST_HOPS = 12
 MOST_ALTERNATIVES = 24
@@ -19,7 +17,7 @@ LONGEST_REFERENCE = 500
 
 _BLANKS = {"string": "", "number": 0, "integer": 0, "boolean": False, "null": None}
 _TYPES = (*_BLANKS, "object", "array")
-_KEYWORDS = {
+_KEYWORDS: dict[str, type | tuple[type, ...]] = {
     "properties": dict,
     "required": list,
     "enum": list,
@@ -41,7 +39,14 @@ def type_of(value: Any) -> str:
         return "boolean"
     if isinstance(value, int | Decimal):
         return "number"
-    return {str: "string", dict: "object", list: "array"}.get(type(value), "null")
+    if isinstance(value, dict | list):
+        return "object" if isinstance(value, dict) else "array"
+    return "string" if isinstance(value, str) else "null"
+
+
+def is_option(option: Any, value: Any) -> bool:
+    """To Python, 1 is True."""
+    return type_of(option) == type_of(value) and bool(option == value)
 
 
 @dataclass
@@ -84,7 +89,7 @@ class Shape:
 
     def takes(self, value: Any) -> bool:
         if self.options:
-            return any(type_of(each) == type_of(value) and each == value for each in self.options)
+            return any(is_option(each, value) for each in self.options)
         return self.type.replace("integer", "number") in ("", type_of(value))
 
 
@@ -170,10 +175,12 @@ class Shapes:
     def blank(self, shape: Shape, depth: int = 0) -> Any:
         """A value to start from, with the fields that it must have."""
         if shape.options:
+            self.spend(len(str(shape.options[0])) // 10)
             return False if shape.type == "boolean" and len(shape.options) > 1 else shape.options[0]
         if shape.type == "object":
-            names = shape.required if depth < DEEPEST_BLANK else []
-            return {name: self.blank_of(shape.of_field(name), depth + 1) for name in names[:MOST_OPTIONS]}
+            names = shape.required[:MOST_OPTIONS] if depth < DEEPEST_BLANK else []
+            self.spend(sum(map(len, names)) // 10)
+            return {name: self.blank_of(shape.of_field(name), depth + 1) for name in names}
         return [] if shape.type == "array" else _BLANKS.get(shape.type, "")
 
     def blank_of(self, schema: Any, depth: int = 0) -> Any:
@@ -185,11 +192,6 @@ class Shapes:
 
 def first_real(shapes: list[Shape]) -> Shape:
     return next((shape for shape in shapes if shape.type != "null"), shapes[0])
-
-
-def same(one: Any, other: Any) -> bool:
-    """To Python, 1 is 1.0 and True."""
-    return exactjson.canonical(one) == exactjson.canonical(other)
 
 
 def _typed(keywords: dict[str, Any]) -> list[Shape]:

@@ -85,14 +85,13 @@ def _preview(request: PageRequest, call: Call, value: dict[str, Any]) -> Preview
     typed = exactjson.encode(value)
     if len(typed) > LARGEST_INPUT:
         raise Invalid("input", "The edited input is larger than 4 MiB")
-    exactjson.parse(typed)  # a part within the limit on nesting can take the whole past it
     # Against what was typed: the edit's own placeholders or digest would confirm a guess at a secret.
     changes = difference(call.input, value)
     if not changes:
         return Preview(call, [])
     exact = run(current(request.actor, call.id))
     values = exact.__dict__ | run(assessing.assess_edit(exact, value))
-    edited = for_people(Call(*[values[column] for column in columns(Call)]))
+    edited = for_people(Call(**{column: values[column] for column in columns(Call)}))
     shown = b"\n".join([call.digest.encode(), typed, edited.analysis_json.encode()])
     return Preview(edited, changes, salted_hmac("edit preview", shown, algorithm="sha256").hexdigest())
 
