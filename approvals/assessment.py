@@ -48,6 +48,7 @@ class Subject(NamedTuple):
 class Assessment(NamedTuple):
     risk: str
     kind: str
+    warning_count: int
     summary: str
     analysis_json: str
     verdict: str
@@ -91,6 +92,7 @@ def _judged(tool: str, analysis: effects.Analysis) -> Assessment:
     return Assessment(
         analysis.risk,
         kind_of(tool, analysis),
+        len(analysis.warnings),
         analysis.summary,
         exactjson.dumps({name: getattr(analysis, name) for name in _STORED}),
         verdict.then,

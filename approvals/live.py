@@ -142,7 +142,7 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _be_seen_at(self, wanted: Subject) -> Subject:
         """As much of `wanted` as this person may see."""
         Viewing.objects.filter(Q(pk=self._id) | Q(seen_at__lt=timezone.now() - VIEWING_LASTS)).delete()
-        run = Run.objects.filter(pk=wanted.run, workspace=self._actor.workspace_id)
+        run = Run.objects.filter(pk__in=[wanted.run], workspace=self._actor.workspace_id)
         if not (run.filter(calls=wanted.call) if wanted.call else run).exists():
             return Subject()
         if wanted.call:

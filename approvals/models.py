@@ -176,6 +176,7 @@ class Call(models.Model):
     risk = models.TextField()
     # Equal for similar calls: see `likeness`.
     kind = models.TextField()
+    warning_count = models.IntegerField()
     verdict = models.TextField()
     why = models.TextField()
     asked = models.BooleanField(default=False, db_default=False)

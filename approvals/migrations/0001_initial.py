@@ -72,6 +72,7 @@ class Migration(migrations.Migration):
                 ("parked", models.BooleanField(db_default=False, default=False)),
                 ("risk", models.TextField()),
                 ("kind", models.TextField()),
+                ("warning_count", models.IntegerField()),
                 ("verdict", models.TextField()),
                 ("why", models.TextField()),
                 ("asked", models.BooleanField(db_default=False, default=False)),

@@ -1,9 +1,10 @@
 """Deciding several calls at once. Each is decided by itself, under the digest that was shown."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
@@ -41,24 +42,47 @@ def _why_not_together(call: Call, first: Call) -> str:
     return "" if call.kind == first.kind else "It is not like the others."
 
 
-def _chosen(request: PageRequest, ids: list[UUID], approving: bool) -> dict[str, Any]:
+def _ids(request: PageRequest, form: QueryDict) -> list[UUID]:
+    if like := form.get("like"):
+        model = run(current(request.actor, as_id(like, "like")))
+        similar = Call.objects.filter(
+            workspace=model.workspace_id, kind=model.kind, asked=True, decided_at=None
+        )
+        return list(
+            similar.filter(status=Status.PENDING).order_by("-id").values_list("id", flat=True)[:MOST_CALLS]
+        )
+    ids = [as_id(text, "call") for text in form.getlist("call")]
     if not 0 < len(ids) <= MOST_CALLS:
         raise Invalid("call", f"Choose from 1 to {MOST_CALLS} calls")
-    calls = list(Call.objects.filter(workspace=request.actor.workspace_id, id__in=ids).order_by("-id"))
-    waiting = [call for call in calls if call.status == Status.PENDING]
-    first = next((call for call in waiting if not _why_not_together(call, call)), None) if approving else None
-    included, left_out = [], []
+    return ids
+
+
+def _sorted_out(calls: Iterable[Call], approving: bool) -> tuple[list[Call], list[tuple[Call, str]]]:
+    """Those that can be decided together, and the others with the reason."""
+    included: list[Call] = []
+    left_out = []
     for call in calls:
-        cause = (
-            explain_state(call)
-            if call.status != Status.PENDING
-            else approving and _why_not_together(call, first or call)
-        )
-        if cause:
+        if call.status != Status.PENDING:
+            left_out.append((call, explain_state(call)))
+        elif approving and (cause := _why_not_together(call, included[0] if included else call)):
             left_out.append((call, cause))
         else:
             included.append(call)
-    return {"included": included, "left_out": left_out}
+    return included, left_out
+
+
+def _decide_each(request: PageRequest, calls: list[Call], approving: bool) -> list[tuple[Call, str]]:
+    """Returns those that somebody else got to first."""
+    form = request.POST
+    words = {"action": "approve"} if approving else {"action": "deny", "reason": denial_reason(form)}
+    decisions = [decision_from(words | {"digest": form.get(f"digest-{call.id}")}) for call in calls]
+    lost = []
+    for call, decision in zip(calls, decisions, strict=True):
+        try:
+            run(decide(request.actor, call.id, decision))
+        except CallConflict as conflict:
+            lost.append((call, conflict.detail))
+    return lost
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -67,37 +91,19 @@ def bulk(request: PageRequest) -> HttpResponse:
     require_role(request.actor, Role.REVIEWER)
     form = request.POST if request.method == "POST" else request.GET
     approving = form.get("do") == "approve"
-    if like := form.get("like"):
-        model = run(current(request.actor, as_id(like, "like")))
-        similar = Call.objects.filter(
-            workspace=model.workspace_id, kind=model.kind, asked=True, decided_at=None, status=Status.PENDING
-        )
-        ids = list(similar.order_by("-id").values_list("id", flat=True)[:MOST_CALLS])
-    else:
-        ids = [as_id(text, "call") for text in form.getlist("call")]
-    context = _chosen(request, ids, approving) | {
-        "approving": approving,
-        "typed": form,
+    chosen = Call.objects.filter(workspace=request.actor.workspace_id, id__in=_ids(request, form))
+    included, left_out = _sorted_out(chosen.order_by("-id"), approving)
+    context: dict[str, Any] = {"approving": approving, "left_out": left_out, "typed": form}
+    if request.method == "POST":
+        try:
+            lost = _decide_each(request, included, approving)
+        except Invalid as invalid:
+            context["refusal"] = invalid
+        else:
+            context |= {"decided": len(included) - len(lost), "left_out": left_out + lost}
+            return render(request, "approvals/bulk_done.html", context)
+    context |= {
+        "included": [presented(for_people(call)) for call in included],
         "quick_reasons": QUICK_REASONS,
     }
-    status = 200
-    if request.method == "POST":
-        words = {"action": "approve"} if approving else {"action": "deny", "reason": denial_reason(form)}
-        try:
-            decisions = [
-                decision_from(words | {"digest": form.get(f"digest-{call.id}")})
-                for call in context["included"]
-            ]
-        except Invalid as invalid:
-            context["refusal"], status = invalid, 422
-        else:
-            context["decided"] = 0
-            for call, decision in zip(context["included"], decisions, strict=True):
-                try:
-                    run(decide(request.actor, call.id, decision))
-                    context["decided"] += 1
-                except CallConflict as conflict:
-                    context["left_out"].append((call, conflict.detail))
-            return render(request, "approvals/bulk_done.html", context)
-    context["included"] = [presented(for_people(call)) for call in context["included"]]
-    return render(request, "approvals/bulk.html", context, status=status)
+    return render(request, "approvals/bulk.html", context, status=422 if "refusal" in context else 200)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from html import escape
+from typing import Any
 
 from django.utils.safestring import SafeString, mark_safe
 from pygments.lexer import Lexer
@@ -17,6 +18,8 @@ LONGEST_HIGHLIGHTED = 4000
 LINES_PER_CHUNK = 100
 
 _SPELLED_OUT = re.compile(r"⟨U\+[0-9A-F]{4,6}⟩")
+_MASKED = re.compile(r"\[secret(-[0-9a-f]{12})?\]")
+_BEFORE_A_COMMAND = {"", "&&", "||", "|", ";", "&", "(", "$(", "do", "then", "else", "if", "while", "sudo"}
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
 # No class fades anything: a lexer that mistook code for a comment would hide it.
 _CLASSES = [
@@ -32,6 +35,7 @@ _CLASSES = [
 
 def _marked(visible_text: str) -> str:
     html = escape(visible_text, quote=False)
+    html = _MASKED.sub(r'<mark class="masked">\g<0></mark>', html) if "[secret" in html else html
     return _SPELLED_OUT.sub(r"<mark>\g<0></mark>", html) if "⟨" in html else html
 
 
@@ -46,18 +50,21 @@ def _lexer(language: str) -> Lexer:
 
 def as_code(text: str, language: str | None) -> SafeString:
     text = visible(text)
-    if not language or len(text) > LONGEST_HIGHLIGHTED or "⟨" in text:
+    if not language or len(text) > LONGEST_HIGHLIGHTED or "⟨" in text or "[secret" in text:
         return mark_safe(_marked(text))
-    tokens = [(kind, piece) for _, kind, piece in _lexer(language).get_tokens_unprocessed(text)]
-    if (
-        "".join(piece for _, piece in tokens) != text
-    ):  # what is shown must be what runs, whatever the lexer does
+    tokens: list[Any] = [token[1:] for token in _lexer(language).get_tokens_unprocessed(text)]
+    # What is shown must be what runs, whatever the lexer does.
+    if "".join(piece for _, piece in tokens) != text:
         return mark_safe(_marked(text))
-    html = []
+    html, starts_command = [], True
     for kind, piece in tokens:
         name = next((name for family, name in _CLASSES if kind in family), None)
-        if language == "json" and name == "keyword" and kind in Token.Punctuation:
+        if language == "json" and kind in Token.Punctuation:
             name = None
+        elif language == "bash" and (piece.strip() or "\n" in piece):
+            if name is None and piece.strip():
+                name = "program" if starts_command else "name" if piece.startswith("-") else None
+            starts_command = piece.strip() in _BEFORE_A_COMMAND
         html.append(f'<span class="{name}">{_marked(piece)}</span>' if name else _marked(piece))
     return mark_safe("".join(html))
 

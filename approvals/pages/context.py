@@ -34,12 +34,25 @@ def _touched(call: Call) -> set[str]:
     return {effect["target"] for effect in call.analysis["effects"] if effect["verb"] != "read"}
 
 
+def _overlap(now: set[str], refused: set[str]) -> bool:
+    """The same target, or a path inside one that was refused, or a folder above one."""
+
+    def with_folders(targets: set[str]) -> set[str]:
+        return {
+            target.rsplit("/", depth)[0]
+            for target in targets
+            for depth in range(min(target.count("/"), 20) + 1)
+        }
+
+    return bool(refused & with_folders(now) or now & with_folders(refused))
+
+
 def refused_before(call: Call) -> Call | None:
     """A refused earlier call of this run that is like this one, or would have touched the same thing."""
     refused = Call.objects.filter(run=call.run_id, status__in=REFUSED, id__lt=call.id).order_by("-created_at")
     touched = _touched(call)
     for earlier in rows(refused, "kind", "analysis_json")[:REFUSALS_COMPARED]:
-        if earlier.kind == call.kind or touched & _touched(earlier):
+        if earlier.kind == call.kind or _overlap(touched, _touched(earlier)):
             return earlier
     return None
 

@@ -12,7 +12,18 @@ from approvals.showing import SHOWN_GOAL
 from common.errors import Invalid
 
 PAGE_SIZE = 50
-ROW_FIELDS = ("summary", "risk", "status", "cause", "parked", "agent_name", "tool", "created_at", "deadline")
+ROW_FIELDS = (
+    "summary",
+    "risk",
+    "warning_count",
+    "status",
+    "cause",
+    "parked",
+    "agent_name",
+    "tool",
+    "created_at",
+    "deadline",
+)
 Row = TypeVar("Row", Call, Run)
 
 

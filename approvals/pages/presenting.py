@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals.models import Call
+from approvals.models import Call, Status
 from approvals.pages import code
+from approvals.questions import QUESTION_TOOL
 from common import exactjson
 from effects.analysis import VERBS
 
@@ -16,10 +18,13 @@ MOST_FIELDS = 200
 MOST_CHARACTERS = 400_000
 LONGEST_RAW = 50_000
 LONGEST_INLINE = 100
+MOST_INLINE_ITEMS = 20
+FINAL = "Can't be undone."
 
+_IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
 _SUMMARY_OMITS = re.compile(r"\d more\b|…")
 # Unquoted, such a string would pass for another kind of value, or its ends could not be seen.
-_NEEDS_QUOTES = re.compile(r'|true|false|null|-?\d[\d.eE+-]*|[\s"\[{].*|.*\s', re.DOTALL)
+_NEEDS_QUOTES = re.compile(r'|true|false|null|-?\d[\d.eE+-]*|[\s"{•].*|\[(?!secret).*|.*\s', re.DOTALL)
 
 
 @dataclass
@@ -55,10 +60,10 @@ def presented(call: Call, *, everything: bool = False) -> Presented:
     """`call` has been through `showing.for_people`."""
     analysis = call.analysis
     effects = analysis["effects"]
-    claims = [("Goal", call.goal), ("Reason", call.reason), ("Its machine", "\n".join(analysis["reported"]))]
+    claims = [("Goal", call.goal), ("Reason", call.reason), ("On its disk", "\n".join(analysis["reported"]))]
     page = Presented(
         call,
-        code.with_targets(analysis["summary"], (effect["target"] for effect in effects[:MOST_EFFECTS])),
+        _headline(analysis["summary"], effects),
         analysis["warnings"],
         [(label, text) for label, text in claims if text],
         summary_omits=bool(_SUMMARY_OMITS.search(analysis["summary"])),
@@ -75,38 +80,52 @@ def presented(call: Call, *, everything: bool = False) -> Presented:
     return page
 
 
+def _headline(summary: str, effects: list[dict[str, Any]]) -> SafeString:
+    html = code.with_targets(
+        summary.removesuffix(FINAL), (effect["target"] for effect in effects[:MOST_EFFECTS])
+    )
+    return format_html("{}<em>{}</em>", html, FINAL) if summary.endswith(FINAL) else html
+
+
 def _add_parameters(page: Presented, everything: bool) -> None:
     call, analysis = page.call, page.call.analysis
     room = None if everything else MOST_CHARACTERS
     parameters = list(analysis["parameters"].items())
     if diff := analysis["diff"]:
-        added, removed = (len(re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )", diff)) for sign in "+-")
-        size = f"{added:,} added, {removed:,} removed"
-        page.blocks.append(
-            Field("Changes", code.as_diff(diff[:room]), size, len(diff) - len(diff[:room]), is_diff=True)
-        )
+        kept = diff[:room]
+        page.blocks.append(Field("Changes", code.as_diff(kept), "", len(diff) - len(kept), is_diff=True))
         # The diff says it better, and the raw input still has them.
         parameters = [(name, value) for name, value in parameters if name not in _IN_THE_DIFF]
+    elif call.tool == QUESTION_TOOL and call.status == Status.PENDING:
+        return  # they are shown as a form
     listed = parameters if everything else parameters[:MOST_FIELDS]
     page.fields_left_out = len(parameters) - len(listed)
     for name, value in listed:
         label, language = analysis["labels"].get(name, name), analysis["languages"].get(name)
-        is_text = isinstance(value, str) and (language or "\n" in value or not _NEEDS_QUOTES.fullmatch(value))
+        if not language and (html := _inline(value)):
+            page.fields.append(Field(label, html))
+            continue
+        is_text = isinstance(value, str)
         text = value if is_text else exactjson.pretty(value)
-        if (
-            not language
-            and len(flat := value if is_text else exactjson.dumps(value)) <= LONGEST_INLINE
-            and "\n" not in flat
-        ):
-            page.fields.append(Field(label, code.as_code(flat, None if is_text else "json")))
-        else:
-            page.blocks.append(block(label, text, language if is_text else "json", room))
-            room = room and max(room - len(text), LONGEST_INLINE)
+        page.blocks.append(block(label, text, language if is_text else "json", room))
+        room = room and max(room - len(text), LONGEST_INLINE)
     if call.cwd:
         page.fields.append(Field("Working folder", code.as_text(call.cwd)))
 
 
-_IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
+def _is_plain(value: Any) -> bool:
+    is_short = isinstance(value, str) and len(value) <= LONGEST_INLINE and "\n" not in value
+    return is_short and not _NEEDS_QUOTES.fullmatch(value)
+
+
+def _inline(value: Any) -> SafeString | None:
+    if _is_plain(value):
+        return code.as_text(value)
+    if isinstance(value, list) and 0 < len(value) <= MOST_INLINE_ITEMS and all(map(_is_plain, value)):
+        return code.as_text("\n".join(f"• {item}" for item in value))
+    flat = exactjson.dumps(value)
+    is_lines = isinstance(value, str) and "\n" in value
+    return code.as_code(flat, "json") if len(flat) <= LONGEST_INLINE and not is_lines else None
 
 
 def block(label: str, text: str, language: str | None, room: int | None) -> Field:

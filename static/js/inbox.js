@@ -44,6 +44,7 @@ async function readList({ isAsked }) {
   if (new URLSearchParams(address).get("q") !== new URLSearchParams(location.search).get("q")) return;
   const newest = listed[0]?.id ?? "";
   listed = [...html.querySelector("#rows").children];
+  html.querySelector("#rows").remove(); // each row's regions are merged into that row alone
   document.title = html.querySelector("[data-title]").dataset.title;
   if (isAsked) rows().forEach((row) => listed.some(({ id }) => id === row.id) || row.remove());
   mergeRegions(inbox, html);
@@ -72,6 +73,9 @@ async function open(id) {
     if (chosen !== id) return;
     show(html);
     inbox.classList.add("has-call");
+    if (list.contains(document.activeElement) || document.activeElement === document.body) {
+      document.getElementById("pane").focus({ preventScroll: true }); // so that the arrow keys scroll the call
+    }
   } catch {
     toast("That call can't be opened just now.");
   }

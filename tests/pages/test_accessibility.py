@@ -37,7 +37,16 @@ def paths(agent, reviewer):
         *(f"{shell['url']}?do={panel}" for panel in ("", "approve", "deny", "redirect", "hand_over")),
         *(f"{call['url']}/edit" for call in (shell, other)),
         *(f"/calls/together?do={do}&call={shell['id']}&call={edit['id']}" for do in ("approve", "deny")),
-        *["/", "/?view=mine", "/?view=attention", "/history", "/runs", f"/runs/{shell['run_id']}"],
+        *[
+            "/",
+            "/?view=mine",
+            "/?view=attention",
+            "/history",
+            "/runs",
+            "/runs/new",
+            "/settings/notifications",
+            f"/runs/{shell['run_id']}",
+        ],
         *["/nowhere", "/accounts/logout/"],
     ]
 

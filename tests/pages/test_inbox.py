@@ -82,6 +82,15 @@ def test_an_update_moves_no_row_under_the_pointer_and_keeps_selection_and_text(o
     expect(page.get_by_label("Reason, for the agent")).to_be_focused()
 
 
+def test_each_row_keeps_its_own_facts_through_updates(open_as, team, agent, reviewer):
+    team.agent("other").submit("cat .env")
+    agent.submit("rm a")
+    page = open_as(reviewer)
+    agent.submit("touch b")
+    expect(page.locator("#rows .row-agent")).to_have_text(["builder", "builder", "other"])
+    expect(page.locator("#rows .badge")).to_have_text(["Write", "Destructive", "Read", "1 warning"])
+
+
 def test_the_keyboard_does_it_all(open_as, agent, reviewer):
     commands = {"One": "make", "Two": "make", "Three": "make", "Four": "rm -r build", "Five": "make"}
     calls = [agent.submit(command, goal=goal) for goal, command in commands.items()]
@@ -199,7 +208,8 @@ def test_unknown_outcomes_and_runs_that_nobody_resumed_need_attention(open_as, a
         ok(agent.post(f"runs/{run['id']}/park", lease="1", call=call["id"]))
         ok(reviewer.decide(call, "deny", reason="No"))
     [(stranded,)] = sql(
-        "UPDATE approvals_call SET decided_at = now() - interval '1 h' WHERE goal = 'Stranded' RETURNING run_id"
+        "UPDATE approvals_call SET decided_at = now() - interval '1 h' "
+        "WHERE goal = 'Stranded' RETURNING run_id"
     )
     page = open_as(reviewer, "/?view=attention")
     expect(goals(page)).to_have_text(["Stranded", "Unknown"])

@@ -135,7 +135,7 @@ def test_a_colleagues_edit_replaces_what_is_shown(open_as, agent, reviewer):
 def test_it_shows_the_run_so_far_similar_calls_and_a_retry(open_as, agent, reviewer):
     reviewer.approve(agent.submit("rm -r cache"))
     ok(reviewer.decide(agent.submit("rm -r data", run="r", call_id="1"), "deny", reason="Keep the data"))
-    page = open_as(reviewer, agent.submit("mv data /tmp/x; rm -r data", run="r", call_id="2")["url"])
+    page = open_as(reviewer, agent.submit("find data -name x -delete; touch y", run="r", call_id="2")["url"])
     expect(page.get_by_text("may be retrying")).to_contain_text("Keep the data")
     expect(page.get_by_role("region", name="This run")).to_contain_text("Denied")
     page.goto(agent.submit("rm -r logs")["url"])
