@@ -51,6 +51,11 @@ def announce(*topics: str) -> None:
         cursor.execute(NOTIFY, [payloads(topics, sender="-")])
 
 
+async def _prefer_indexes(pooled: AsyncConnection[Any]) -> None:
+    """A plan made while a table was small is kept until its next ANALYZE, however fast the table grows."""
+    await pooled.execute("SET enable_seqscan = off; SET jit = off", prepare=False)
+
+
 class _Borrowing:
     """A pooled connection, taken only once it is needed."""
 
@@ -76,6 +81,7 @@ class AsyncExecutor:
             database_url,
             min_size=connections,
             kwargs={"autocommit": True, "prepare_threshold": 0},
+            configure=_prefer_indexes,
             timeout=20,
             open=False,
         )
