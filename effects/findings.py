@@ -1,12 +1,12 @@
 """What the analysers of one call write their findings to, and how those become an `Analysis`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from effects import paths
 from effects.analysis import SEVERITY, VERBS, Analysis, Effect
-from effects.masking import mask_text
+from effects.masking import mask_text, mask_words, words_in
 from effects.secret_paths import holds_secrets
 from effects.summary import Finding, summarise
 from effects.text import one_line
@@ -15,6 +15,7 @@ LONGEST_TARGET = 500
 LONGEST_WARNING = 400
 MOST_WARNINGS = 12
 
+_OUTSIDE = "Outside the working folder:"
 _RUNS_LATER = re.compile(
     r"(^|/)(\.git/(hooks|config)|\.gitconfig|\.husky|\.github/workflows|\.claude|\.mcp\.json|\.(ba|z)shrc|\.(bash_|z)?profile"
     r"|authorized_keys|LaunchAgents)(/|$)|^/etc/(cron|sudoers|systemd|profile|ld\.so)"
@@ -29,11 +30,6 @@ def shown(text: str, length: int) -> str:
     return one_line(mask_text(text[: length * 20]), length)
 
 
-def _wording(text: str) -> str:
-    """The words around a target may quote the call too."""
-    return shown(f"|{text}|", LONGEST_TARGET)[1:].removesuffix("|") if text else ""
-
-
 class Findings:
     def __init__(self, cwd: str | None, private_folders: Sequence[str] = ()) -> None:
         # "." stands for a working folder that the agent did not name.
@@ -44,6 +40,7 @@ class Findings:
         self.doubtful = False
         self.scripts: list[str] = []
         self.deletes: list[str] = []
+        self.secret_words: set[str] = set()
         self._warnings: dict[str, None] = {}
         self._outside: dict[str, None] = {}
 
@@ -96,23 +93,56 @@ class Findings:
     def worst(self, since: int = 0) -> int:
         return max((SEVERITY[VERBS[each.verb][0]] for each in self.found[since:]), default=0)
 
+    def describe(self, text: str, analyser: Callable[["Findings", str], object]) -> None:
+        """Runs the analyser, and keeps what is masked in the text out of all that is said about it."""
+        analyser(self, text)
+        secrets: list[str] = []
+
+        def stand_in(secret: str) -> str:
+            secrets.append(secret)
+            return "secret"
+
+        masked = mask_text(text, stand_in)
+        if not secrets:
+            return
+        # What is said without the secrets too must stay, or a password such as "Deletes" could hide it.
+        without = Findings(self.cwd, self.private_folders)
+        analyser(without, masked)
+        said = (f"{each.before}{each.target}{each.after}" for each in without.found)
+        public = " ".join([masked, *said, *without._warnings, _OUTSIDE, *without._outside])
+        self.secret_words |= words_in(" ".join([text, *secrets])) - words_in(public)
+
+    def shown(self, text: str, length: int) -> str:
+        if self.secret_words:
+            text = mask_words(mask_text(text[: length * 20]), self.secret_words)
+        return shown(text, length)
+
+    def _wording(self, text: str) -> str:
+        """The words around a target may quote the call too."""
+        return self.shown(f"|{text}|", LONGEST_TARGET)[1:].removesuffix("|") if text else ""
+
     def analysis(self, parameters: dict[str, Any], **display: Any) -> Analysis:
         """`parameters` and `display` must be masked already."""
         found = [
-            Finding(verb, _wording(before), shown(target, LONGEST_TARGET), _wording(after), reversible, known)
-            for verb, before, target, after, reversible, known in dict.fromkeys(self.found)
+            Finding(
+                verb,
+                self._wording(before),
+                self.shown(target, LONGEST_TARGET),
+                self._wording(after),
+                undo,
+                known,
+            )
+            for verb, before, target, after, undo, known in dict.fromkeys(self.found)
         ]
         if self._outside:
             first, *others = self._outside
             more = f" and {len(others):,} more" if others else ""
-            self.warn(f"Outside the working folder: {first}{more}.")
-        warnings = [shown(text, LONGEST_WARNING) for text in list(self._warnings)[:MOST_WARNINGS]]
+            self.warn(f"{_OUTSIDE} {first}{more}.")
+        warnings = [self.shown(text, LONGEST_WARNING) for text in list(self._warnings)[:MOST_WARNINGS]]
         if len(self._warnings) > MOST_WARNINGS:
             warnings.append(f"And {len(self._warnings) - MOST_WARNINGS:,} more warnings.")
         effects = [
-            Effect(
-                each.verb, each.target, each.before + each.target + each.after, each.reversible, each.known
-            )
+            Effect(each.verb, each.target, each.before + each.name + each.after, each.reversible, each.known)
             for each in found
         ]
         return Analysis(

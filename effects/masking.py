@@ -8,7 +8,7 @@ from typing import Any
 from effects.secret_names import is_secret_name, may_be_secret_name
 from effects.secret_spans import looks_random, secret_spans
 
-__all__ = ["MASK", "is_secret_name", "mask_text", "mask_value"]
+__all__ = ["MASK", "is_secret_name", "mask_text", "mask_value", "mask_words", "words_in"]
 
 MASK = "[secret]"
 # Given a secret (text, or a number that is a whole field), what stands in for it.
@@ -16,6 +16,8 @@ Replace = Callable[[Any], str]
 
 # In a payment, `token` says what is paid.
 _CURRENCY = re.compile(r"[A-Z]{2,6}|0x[0-9a-fA-F]{40}")
+_WORD = re.compile(r"""[^\s'"`\\/:@=,;.?#()<>\[\]{}|&]+""")
+_MASKS = re.compile(rf"{re.escape(MASK)}(?:\W{{1,3}}?{re.escape(MASK)})+")
 
 
 def _plain_mask(secret: Any) -> str:
@@ -29,6 +31,16 @@ def mask_text(text: str, replace: Replace = _plain_mask, name: str = "") -> str:
         parts += [text[shown_from:start], replace(text[start:end])]
         shown_from = end
     return "".join(parts) + text[shown_from:] if parts else text
+
+
+def words_in(text: str) -> set[str]:
+    """Cut wherever quoting, a path or an address could cut a secret."""
+    return set(_WORD.findall(text.lower()))
+
+
+def mask_words(text: str, words: set[str]) -> str:
+    """For secrets that were recognised elsewhere, and are repeated here without what gave them away."""
+    return _MASKS.sub(MASK, _WORD.sub(lambda word: MASK if word[0].lower() in words else word[0], text))
 
 
 def _holds_secret(name: str, text: str) -> bool:

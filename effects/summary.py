@@ -1,5 +1,6 @@
 """Many findings in one line: the gravest first, and what is left out is counted."""
 
+import re
 from typing import NamedTuple
 
 from effects.analysis import SEVERITY, VERBS
@@ -7,6 +8,14 @@ from effects.analysis import SEVERITY, VERBS
 LONGEST_SUMMARY = 240
 LONGEST_NAME = 100
 MOST_NAMES = 3
+
+# Before a target such as data/**, these words say what its stars do.
+EVERYTHING_IN, PICKED_FROM, FILES_IN = "everything in ", "what is picked from ", "files in "
+_KIND = re.compile(
+    r"\bthe (?:[a-z]+ )?(?:table|view|index|schema|database|sequence|function|procedure|trigger|type|role"
+    r"|user|extension|column|collection|key|branch|tag|remote|container|image|volume|service|package|folder"
+    r"|file)(?= $)"
+)
 
 
 class Finding(NamedTuple):
@@ -18,12 +27,19 @@ class Finding(NamedTuple):
     reversible: bool | None
     known: bool
 
+    @property
+    def name(self) -> str:
+        """The target as a sentence gives it."""
+        if self.before.endswith((EVERYTHING_IN, PICKED_FROM, FILES_IN)):
+            return self.target.removesuffix("/**") or "/"
+        return self.target
+
 
 def summarise(found: list[Finding]) -> str:
     changes = [each for each in found if each.verb != "read"]
     groups: dict[tuple[str, str], list[str]] = {}
-    for each in sorted(changes or found, key=lambda each: -SEVERITY[VERBS[each.verb][0]]):
-        groups.setdefault((each.before, each.after), []).append(each.target)
+    for each in sorted(changes or found, key=_order):
+        groups.setdefault((each.before, each.after), []).append(each.name)
     sentences: list[str] = []
     left_out = 0
     for (before, after), targets in groups.items():
@@ -33,7 +49,10 @@ def summarise(found: list[Finding]) -> str:
             left_out += len(targets)
             continue
         if len(targets) > 1:
-            after = after.replace("everything in it", "everything in them")
+            before = _KIND.sub(
+                lambda kind: kind[0] + ("es" if kind[0].endswith(("x", "ch")) else "s"), before
+            )
+            after = re.sub(r",? and everything in (it|them)\b", ", and everything in them", after)
         sentence = f"{before}{_listed(targets)}{after}"
         sentences.append(sentence if sentence.endswith(("?", "…")) else f"{sentence}.")
     if left_out:
@@ -41,6 +60,11 @@ def summarise(found: list[Finding]) -> str:
     if any(each.reversible is False for each in changes):
         sentences.append("Can't be undone.")
     return " ".join(sentences) or "Changes nothing."
+
+
+def _order(finding: Finding) -> tuple[bool, int]:
+    """A setting means little until one knows what it is a setting for."""
+    return finding.after.startswith(", which can change what"), -SEVERITY[VERBS[finding.verb][0]]
 
 
 def _listed(targets: list[str]) -> str:

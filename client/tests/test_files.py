@@ -124,7 +124,7 @@ def test_deletes_are_counted_with_links_resolved_and_pipes_left_shut(asked, tmp_
     os.mkfifo(tmp_path / "pipe")
     call = asked("Bash", command="sh pipe; rm -r link/ data/* none*/x")
     assert [sentence.replace(f"{tmp_path}/", "") for sentence in call.reported] == [
-        "pipe is a device, pipe or socket. If that changes, the approval is void.",
+        "pipe is a device, pipe or socket.",
         "link leads to data, which holds 3 files (15 bytes), 1 folder and 1 link.",
         "data/* covers 2 files (10 bytes), 1 folder and 1 link.",
         "none*/x matches nothing.",

@@ -16,6 +16,10 @@ for _module in pkgutil.iter_modules(handlers.__path__):
 
 
 def analyse_shell(findings: Findings, command: str) -> None:
+    findings.describe(command, _walk)
+
+
+def _walk(findings: Findings, command: str) -> None:
     try:
         Walker(findings, len(command)).script(command, Scope(findings.cwd), UNKNOWN_OUTPUT)
     except (

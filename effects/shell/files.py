@@ -7,6 +7,7 @@ from effects import paths
 from effects.findings import Exposes
 from effects.shell.scope import Scope
 from effects.shell.words import Word
+from effects.summary import EVERYTHING_IN, FILES_IN, PICKED_FROM
 
 if TYPE_CHECKING:
     from effects.shell.walker import Walker
@@ -80,8 +81,11 @@ def touch(walker: "Walker", scope: Scope, how: str, word: Word, kind: Touch | No
         kind = TOUCHES["wipe"]
     before, _, after = kind.says.partition("{}")
     if word.glob and known:
-        before += "what is picked from " if word.picked and kind.verb != "read" else ""
-        after = after.replace(" and everything in it", " and everything in them")
+        after = after.replace(" and everything in it", "" if word.is_all else " and everything in them")
+        if word.picked and kind.verb != "read":
+            before += EVERYTHING_IN if word.is_all else PICKED_FROM
+        elif word.picked and path.endswith("/**"):
+            before += FILES_IN
     findings.add(kind.verb, (before, after + scope.where), path, known=known, lasting=kind.lasting)
     check(walker, scope, word, kind.verb, kind.exposes)
     if known and not scope.where:

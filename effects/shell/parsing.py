@@ -41,6 +41,8 @@ _parsers = threading.local()
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _FOR_WITHOUT_LIST = re.compile(r"\b(for \w{1,30}) do\b")  # the grammar wants a semicolon here
 _DASH_BEFORE_HEREDOC = re.compile(r"(?<= )-(?= {1,9}<<)")  # the grammar drops it
+# The grammar takes a heredoc's first line for a word of the command if it starts with an escape.
+_ESCAPE_AT_LINE_START = re.compile(r"(?m)^([ \t]*+)\\[\w!?.$\\\[({]")
 _ARRAY_NAME = re.compile(r"([A-Za-z_]\w*)\+?=", re.ASCII)
 _SUM = r"((?:\$\{\w+\}|[\w $<>=!+*/%,-]){0,200}+)"
 _COUNTING = re.compile(rf"for *\(\({_SUM};{_SUM};{_SUM}\)\)[ ;\n]*", re.ASCII)
@@ -75,7 +77,7 @@ def parse(text: str, *, bash: bool = True, depth: int = 0) -> Block:
     # One byte for each character, so that the tree's offsets are the text's.
     plain = text if text.isascii() else _NOT_ASCII.sub(",", text)
     if "<<" in plain:
-        plain = _DASH_BEFORE_HEREDOC.sub(",", plain)
+        plain = _ESCAPE_AT_LINE_START.sub(r"\1,,", _DASH_BEFORE_HEREDOC.sub(",", plain))
     if " do" in plain:
         plain = _FOR_WITHOUT_LIST.sub(r"\1;do", plain)
     root = _parsers.parser.parse(plain.encode()).root_node

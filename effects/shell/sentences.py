@@ -38,6 +38,8 @@ def fill(call: Invocation, template: str) -> tuple[str, bool]:
         used.extend(words)
         places = {id(word) for _, word in call.paths}
         texts = [files.locate(call.scope, word).text if id(word) in places else word.text for word in words]
+        if found[2] == "most" and len(texts) > 1:
+            return f"{', '.join(texts[:-1])} and {texts[-1]}"
         return " ".join(texts) if texts else "…" if found[3] is None else found[3]
 
     return _BLANK.sub(blank, template), all(word.is_placed for word in used)
@@ -60,6 +62,9 @@ def _words(call: Invocation, name: str) -> list[Word]:
                 )
             )
         ]
+    if name == "to":
+        is_folder = len(operands) > 2 or any(word.glob for word in operands[:-1])
+        return [Word("into" if is_folder or (operands and operands[-1].text.endswith(("/", "/."))) else "to")]
     if name in ("command", "line"):
         return [Word(" ".join(call.names) if name == "command" else call.line)]
     return {"args": operands, "last": operands[-1:], "most": operands[:-1], "path": []}[name]

@@ -35,6 +35,8 @@ class Word:
     glob: bool = False
     # A glob that a program such as find picks from, so perhaps not all of it.
     picked: bool = False
+    # Nothing narrows the pick.
+    is_all: bool = False
     # It may turn into no word, or several.
     many: bool = False
     # Unquoted and unknown, so it may bring any further words along.

@@ -27,7 +27,7 @@ def analyse_sql(
     cwd: str | None = None,
     known: bool = True,
 ) -> dict[str, Any]:
-    """Records what the text does, and returns its statements and tables, masked.
+    """Records what the text does, and returns its tables, masked.
 
     Unless `is_sure`, the dialect is only someone's claim, and the text is read in the other ways too.
     `where` ends each sentence, as in " in the database shop". Files are looked for in `cwd`.
@@ -52,11 +52,7 @@ def analyse_sql(
             findings.secret(warning)
         if _reads_mysql_accounts(reading, where):
             findings.secret("Touches MySQL's own accounts, which hold passwords.")
-    statements = [
-        each | {"command": shown(each["command"], 30), "tables": _masked(each["tables"])}
-        for each in likeliest.statements[:MOST_LISTED]
-    ]
-    return {"statements": statements, "tables": _masked([act.target for act in acts if act.about == "table"])}
+    return {"tables": _masked([act.target for act in acts if act.about == "table"])}
 
 
 def _masked(names: list[str]) -> list[str]:

@@ -152,7 +152,7 @@ def read_table(reading: Reading, name: str) -> None:
     elif name.lower().rpartition(".")[2] in functions.WRITERS:
         reading.add("run", "May call the function {}", name, about="call")
     else:
-        reading.add("read", "Reads {}", name, about="table")
+        reading.add("read", "Reads the table {}", name, about="table")
         check_secret(reading, name.rpartition(".")[2])
 
 

@@ -1,7 +1,7 @@
 """What one way of reading a text found. Several readings are compared before any becomes findings."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from effects.analysis import SEVERITY, VERBS
 from effects.findings import shown
@@ -35,7 +35,6 @@ class Reading:
     acts: list[Act] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
-    statements: list[dict[str, Any]] = field(default_factory=list)
     in_transaction: bool = False
     # It defines or runs code between dollar quotes, which only some databases accept at all.
     has_quoted_body: bool = False

@@ -63,7 +63,7 @@ _OTHER_WRITES = {
 
 
 def follow(reading: Reading, statement: Statement) -> None:
-    since, tokens = len(reading.acts), statement.tokens
+    tokens = statement.tokens
     _statement(reading, tokens)
     for level in levels_of(tokens):
         for token in level:
@@ -71,14 +71,6 @@ def follow(reading: Reading, statement: Statement) -> None:
                 check_secret(reading, token.text)
     if statement.flaw:
         reading.unknown(tokens, "syntax" if statement.flaw == "broken" else "")
-    acts = reading.acts[since:]
-    reading.statements.append(
-        {
-            "command": tokens[0].key.upper() if tokens[0].kind == "word" else "",
-            "tables": list(dict.fromkeys(act.target for act in acts if act.about == "table")),
-            "every_row": any(act.verb != "read" and act.before.endswith("every row of ") for act in acts),
-        }
-    )
 
 
 def _statement(reading: Reading, tokens: Tokens) -> None:

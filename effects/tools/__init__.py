@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from effects.analysis import Analysis
-from effects.findings import Findings, shown
+from effects.findings import Findings
 from effects.masking import mask_value
 from effects.text import character_warnings
 from effects.tools import fields, reports
@@ -57,7 +57,7 @@ def analyse(
         },
         languages={name: language for name, language in use.languages.items() if name in parameters},
         diff=use.diff,
-        reported=[shown(sentence, reports.LONGEST_SENTENCE) for sentence in use.reported],
+        reported=[findings.shown(sentence, reports.LONGEST_SENTENCE) for sentence in use.reported],
     )
     analysis.summary = use.summary or analysis.summary
     return analysis

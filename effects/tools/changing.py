@@ -49,6 +49,8 @@ def edit(use: Use) -> None:
     # Claude's Edit matches either kind of line end, and keeps the file's own.
     old, new = (use.values[name].replace("\r\n", "\n") for name in ("old_string", "new_string"))
     everywhere, diff = bool(use.get("replace_all")), Diff()
+    if use.get("replace_all") is False:
+        del use.values["replace_all"]
     is_new = not old and report.get("kind") == "missing"
     if is_new:
         diff.compare("", new)

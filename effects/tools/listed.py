@@ -45,8 +45,10 @@ def _sql(use: Use) -> None:
 
     use.languages["query"] = "sql"
     where = f" in {database}" if (database := use.get("database")) else ""
-    # What was sent is never replaced by what was worked out.
-    use.values |= analyse_sql(use.findings, use.values["query"], use.get("dialect"), where) | use.values
+    for name, value in analyse_sql(use.findings, use.values["query"], use.get("dialect"), where).items():
+        if name in use.values:  # Policy reads the one that was worked out. The reviewer sees both.
+            use.values[f"{name} (as sent)"] = use.values[name]
+        use.values[name] = value
 
 
 def _web_fetch(use: Use) -> None:

@@ -42,7 +42,7 @@ def file_report(use: Use, path: str, verb: str, exposes: Exposes) -> Report | No
     if _place(use, report, "path") != path:
         return None
     link = _link(use, report, path, verb, exposes)
-    if verb != "read":
+    if verb != "read" and report.get("kind") != "file":
         use.reported.append(f"{path}{link} {_state(report)}.")
     elif link:
         use.reported.append(f"{path} leads to {_place(use, report, 'real')}.")
@@ -65,8 +65,10 @@ def describe_scripts_and_deletes(use: Use) -> None:
             subject = path + _link(use, report, path, verb, "name")
             if verb == "delete":
                 use.reported.append(f"{subject} {_contents(report)}.")
-            else:
-                use.reported.append(f"{subject} {_state(report)}. If that changes, the approval is void.")
+            elif report.get("kind") != "file":
+                use.reported.append(f"{subject} {_state(report)}.")
+            elif subject != path:
+                use.reported.append(f"{path} leads to {_place(use, report, 'real')}.")
         if unreported:
             more = f" and {len(unreported) - 1:,} more" if unreported[1:] else ""
             unchecked = ", so a change would go unnoticed" if verb == "run" else ""

@@ -1,7 +1,7 @@
 """Any other tool. It is at least opaque: its name, annotations and arguments can only raise that.
 
-The wording keeps the sources apart: "looks like" is a guess from a name, "says" is the tool's own claim,
-and what "its command" or "its query" would do was parsed.
+The wording keeps the sources apart: "probably" and "looks like" are guesses from a name, "says" is the
+tool's own claim, and what "its command" or "its query" would do was parsed.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,16 +39,20 @@ def describe_unlisted(use: Use, input: dict[str, Any], schema: dict[str, Any], h
     _check_fields(use, input, schema, found)
 
     guesses = names.guesses(name) + _from_action(found)
-    clauses, sentences = _describe_guesses(use, guesses, found, only_looks=names.only_looks(name))
-    sentences += _describe_hints(use, hints)
+    clauses, particulars = _describe_guesses(use, guesses, found, only_looks=names.only_looks(name))
+    names_money_or_people = any(each.target != use.tool for each in findings.found)
+    claims = _describe_hints(use, hints)
     parsed = _describe_parsed(use, name, found)
     says_enough = any(each.target != use.tool and each.verb != "pay" for each in findings.found)
     if any(each.verb == "pay" and each.known for each in findings.found):
         input = {name: value for name, value in input.items() if not arguments.is_about_money(name)}
     details = "" if says_enough else _details(input)
-    guess = f", which looks like it {' and '.join(clauses)}" if clauses else ""
-    opening = f"Calls {shown(use.tool, 100)}{details}{guess}."
-    use.summary = _joined([opening, *dict.fromkeys(parsed), *sentences])
+    calls, guess = f"Calls {shown(use.tool, 100)}{details}", " and ".join(clauses)
+    if names_money_or_people:
+        opening = " ".join([*[f"Probably {guess}."] * bool(guess), *particulars, f"{calls}."])
+    else:
+        opening = f"{calls}, which looks like it {guess}." if guess else f"{calls}."
+    use.summary = _joined([opening, *dict.fromkeys(parsed), *claims])
 
 
 def _check_fields(use: Use, input: dict[str, Any], schema: dict[str, Any], found: list[Field]) -> None:
@@ -110,8 +114,8 @@ def _describe_guesses(
         if to and (verb == "send" or (verb == "pay" and "send" not in by_verb)):
             does, to = f"{does} to {to}", ""
         clauses.append(does)
-    sentences = [f"It is addressed to {to}."] if to else []
-    return clauses, sentences + ([f"It names an amount of {_listed(amounts)}."] if amounts else [])
+    sentences = [f"Addressed to {to}."] if to else []
+    return clauses, sentences + ([f"Names an amount of {_listed(amounts)}."] if amounts else [])
 
 
 def _describe_recipients(findings: Findings, people: list[Recipient], *, is_payee: bool) -> str:
@@ -164,6 +168,7 @@ def _describe_parsed(use: Use, name: list[str], found: list[Field]) -> list[str]
         describe(part)
         analysis = part.analysis({})
         findings.found += part.found
+        findings.secret_words |= part.secret_words
         findings.touches_secrets |= part.touches_secrets
         for warning in analysis.warnings:
             findings.warn(warning)

@@ -116,7 +116,7 @@ def test_classes(risk, command):
         ),
         ("cd db && sqlite3 app.db 'DELETE FROM t'", "Deletes every row of t in /srv/app/db/app.db."),
         ("dropdb -h db-1 shop", "Drops the database shop and everything in it on db-1."),
-        ("redis-cli -h cache DEL a b", "Deletes the key a and b on cache."),
+        ("redis-cli -h cache DEL a b", "Deletes the keys a and b on cache."),
         ("mongosh shop --eval 'db.a.deleteMany({})'", "Deletes every document of a in the database shop."),
     ],
 )

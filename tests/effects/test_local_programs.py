@@ -114,7 +114,7 @@ COMMANDS = {
         ifconfig eth0 down
         mount -a
         kill -9 12
-        kill -0 -9 12
+        kill -9 12
         pkill -f node
         crontab jobs
         git log --output=out

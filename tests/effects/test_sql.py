@@ -151,8 +151,8 @@ def test_changes_get_their_class(risk, query):
 @pytest.mark.parametrize(
     ("query", "summary"),
     [
-        ("WITH w AS (SELECT * FROM a) SELECT * FROM w, public.b", "Reads public.b and a."),
-        ("DROP TABLE IF EXISTS a, b", "Drops the table a and b and everything in them."),
+        ("WITH w AS (SELECT * FROM a) SELECT * FROM w, public.b", "Reads the tables public.b and a."),
+        ("DROP TABLE IF EXISTS a, b", "Drops the tables a and b, and everything in them."),
         ("TRUNCATE a CASCADE", "Deletes every row of a and of every table that refers to it."),
         ("DELETE FROM users WHERE id = 5 RETURNING *", "Deletes rows of users where id = 5."),
         ("DELETE FROM users LIMIT 10", "Deletes rows of users, at most 10."),
@@ -184,7 +184,7 @@ def test_sentences(query, summary):
 def test_a_condition_that_always_holds_means_every_row(condition):
     found = sql(f"UPDATE t SET a = 1 WHERE {condition}")
     assert [(each.verb, each.target) for each in found.effects] == [("overwrite", "t")]
-    assert found.parameters["statements"] == [{"command": "UPDATE", "tables": ["t"], "every_row": True}]
+    assert "statements" not in found.parameters
 
 
 @pytest.mark.parametrize(

@@ -146,19 +146,19 @@ def test_other_languages_and_emoji_are_not():
             "send_email",
             {"to": "a@x", "cc": ["b@x"], "bcc": '"boss@y" <c@x>'},
             "external_message",
-            ", which looks like it sends a message to a@x, b@x (cc) and c@x (bcc).",
+            "Probably sends a message to a@x, b@x (cc) and c@x (bcc). Calls send_email.",
         ),
         (
             "x",
             {"message": {"bccRecipients": [{"emailAddress": {"name": "A", "address": "a@x"}}]}},
             "external_message",
-            ". It is addressed to a@x (bcc).",
+            "Addressed to a@x (bcc). Calls x.",
         ),
         (
             "py:refund",
             {"order": "A1", "amount": Decimal("19.90"), "currency": "eur"},
             "external_message",
-            " (order: A1), which looks like it moves 19.90 (EUR, unit not stated).",
+            "Probably moves 19.90 (EUR, unit not stated). Calls py:refund (order: A1).",
         ),
         (
             "exec",
@@ -172,7 +172,10 @@ def test_other_languages_and_emoji_are_not():
 )
 def test_an_unlisted_tool_is_described_as_far_as_is_honest(tool, input, risk, summary):
     analysis = call(tool, input)
-    assert (analysis.risk, analysis.summary) == (risk, f"Calls {tool}{summary}")
+    assert (analysis.risk, analysis.summary) == (
+        risk,
+        summary if summary[0].isalpha() else f"Calls {tool}{summary}",
+    )
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,11 @@ def find(call: Invocation) -> None:
 
     # A name narrows what is found only while every test so far must hold.
     name, narrows, prints_paths = "", True, True
+    is_all = not any(word.text == "-maxdepth" for word in waiting)
     while waiting:
         word = waiting.pop()
         text = word.text if word.exact else ""
+        takes_all, is_all = is_all, is_all and _passes_all(text, waiting)
         narrows = narrows and text not in ("(", "!", "-not", ",")
         if text in ("-o", "-or", ","):
             name, narrows = "", False
@@ -64,16 +66,20 @@ def find(call: Invocation) -> None:
             file, *_layout = (waiting.pop() for _ in range(_WRITES[text]))
             call.touch("write", file)
         elif text == "-delete":
-            for found in _found(starts, name):
+            for found in _found(starts, name, is_all=takes_all):
                 call.touch("delete", found)
         elif text in _RUNS:
-            _execute(
-                call, waiting, _found(starts, name) + _mentioned(call), in_their_folder=text.endswith("dir")
-            )
+            items = _found(starts, name, is_all=takes_all) + _mentioned(call)
+            _execute(call, waiting, items, in_their_folder=text.endswith("dir"))
             prints_paths = False
         else:
             call.unexplained.append(word)
     call.output = tuple(_found(starts, name) + _mentioned(call)) if prints_paths else UNKNOWN_OUTPUT
+
+
+def _passes_all(test: str, waiting: list[Word]) -> bool:
+    value = waiting[-1].text if waiting else ""
+    return test in ("-depth", "-xdev", "-mount", "-print", "-print0") or (test, value) == ("-mindepth", "1")
 
 
 def _check(call: Invocation, word: Word, *, is_value: bool = False) -> None:
@@ -92,11 +98,12 @@ def _may_shift(rest: list[Word]) -> bool:
     return sum(word.text in _RUNS for word in rest) <= 1
 
 
-def _found(starts: list[Word], name: str) -> list[Word]:
+def _found(starts: list[Word], name: str, *, is_all: bool = False) -> list[Word]:
     if len(starts) > MOST_STARTS or not all(start.is_placed for start in starts):
         tame = all(start.is_tame for start in starts)
         return [unknown(f"what is found in {starts[0].text}", Certainty.NAME if tame else Certainty.ANYTHING)]
-    return [picked_from(f"{start.text.rstrip('/')}/**/{name}".removesuffix("/")) for start in starts]
+    found = [picked_from(f"{start.text.rstrip('/')}/**/{name}".removesuffix("/")) for start in starts]
+    return [replace(each, is_all=True) for each in found] if is_all else found
 
 
 def _mentioned(call: Invocation) -> list[Word]:

@@ -74,13 +74,16 @@ def ps(call: Invocation) -> None:
 def kill(call: Invocation) -> None:
     words = call.operands
     first = words[0].text if words and words[0].exact else ""
-    if first in ("-l", "-L", "-0", "--list") and all(word.is_tame for word in words[1:]):
-        call.findings.add(
-            "read", ("Checks ", call.scope.where), "for a process" if first == "-0" else "signal names"
-        )
+    if first in ("-l", "-L", "--list") and all(word.is_tame for word in words[1:]):
+        call.findings.add("read", ("Lists ", call.scope.where), "signal names")
         return
-    targets = words[2:] if first in ("-s", "-n", "--signal") else words[first.startswith("-") :]
-    targets = [word for word in targets if word.text != "--"]
+    is_named = first in ("-s", "-n", "--signal")
+    targets = [word for word in words[2 if is_named else first.startswith("-") :] if word.text != "--"]
+    if first == "-0" or (is_named and words[1:] and words[1].text == "0"):
+        call.findings.add("read", ("Checks whether ", call.scope.where), "a process is running")
+        if len(targets) > 1 or any(word.many for word in targets):  # one of them could name another signal
+            call.unexplained += [word for word in targets if not word.is_tame or word.text.startswith("-")]
+        return
     known = all(word.exact for word in targets)
     what = (
         f"process {', '.join(word.text for word in targets)}"
