@@ -70,6 +70,7 @@ _LEADS = re.compile(
     | redis-cli{_SAME_COMMAND}-a[ ] | (?:zip|unzip|sqlcmd){_SAME_COMMAND}-P[ ]
     | curl{_SAME_COMMAND}(?:-[a-zA-Z]{{0,4}}u[ ]?|--(?:proxy-)?user[ =])["']?[\w.@+/-]{{0,100}}+:
     | gh[ ]secret[ ]set{_SAME_COMMAND}(?:-b[ ]|--body[ =])
+    | git[ ]config{_SAME_COMMAND}[\w-]{{1,40}}+\.[\w.-]{{0,100}}?(?i:pass|password|secret|token)[ ](?=[^\s-])
     | pass(?:in|out)?[ ]["']?pass:
     | (?i:identified[ ](?:with[ ]\w{{1,40}}[ ])?by|password)[ ]+(?=')
     | echo[ ](?:-n[ ])?(?=[^\s|]{{1,200}}+[ ]?\|[^\n;|&]{{0,200}}?--(?:password-stdin|with-token))

@@ -88,6 +88,7 @@ def test_what_is_masked_in_a_command_shows_nowhere(program, place, around, secre
 
 def test_a_short_secret_is_masked_too():
     assert shell("mystery PASSWORD 'x'").summary == "Runs mystery PASSWORD [secret]."
+    assert shell("git config user.password swordfish").summary == "Sets git's user.password to [secret]."
 
 
 def test_a_secret_cannot_hide_what_a_command_does():

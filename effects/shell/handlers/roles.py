@@ -37,6 +37,13 @@ def plain(call: Invocation, word: Word) -> None:
         call.unexplained.append(word)
 
 
+@role("bare")
+def bare(call: Invocation, word: Word) -> None:
+    """Text that can't pass for an option or a file of options, however the program sorts its arguments."""
+    if not word.is_tame or word.text.lstrip().startswith(("-", "@")):
+        call.unexplained.append(word)
+
+
 @role("program")
 def program(call: Invocation, word: Word) -> None:
     """It names a program to run, or settings that can."""
