@@ -1,6 +1,7 @@
 """Checking an edited input against its tool's JSON Schema. Pure, so that it can run in another process."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from decimal import Decimal
@@ -36,8 +37,10 @@ def missing(name: str) -> str:
     return f'"{name}" is a required property'
 
 
-def faults(schema_json: str, input_json: str) -> list[FieldError]:
-    schema, input = (json.loads(text, parse_float=Decimal) for text in (schema_json, input_json))
+def faults(schema_json: str, input_json: str, original_json: str) -> list[FieldError]:
+    """The edit's own faults: what the agent sent, and the reviewer left alone, is not held against it."""
+    texts = schema_json, input_json, original_json
+    schema, input, original = (json.loads(text, parse_float=Decimal) for text in texts)
     try:
         # The schema is the agent's: it may not make us fetch a URL or a file, nor run a slow pattern.
         patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
@@ -51,7 +54,11 @@ def faults(schema_json: str, input_json: str) -> list[FieldError]:
             # The standard demands a time zone, but tools written in Python take and send times without.
             formats={"date-time": _is_date_and_time, "time": _is_time},
         )
-        failures = list(islice(_narrowed(validator.iter_errors(input)), MOST_ERRORS))
+        inherited = Counter(
+            mark for each in _narrowed(validator.iter_errors(original)) for mark in _marks(each)
+        )
+        found = _narrowed(validator.iter_errors(input))
+        failures = list(islice(_not_among(inherited, found), MOST_ERRORS))
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = mask_text(str(error).partition("\n")[0])[:200]
         return [
@@ -60,6 +67,28 @@ def faults(schema_json: str, input_json: str) -> list[FieldError]:
             )
         ]
     return [FieldError(field=place(each.instance_path), cause=_cause(each)) for each in failures]
+
+
+def _marks(failure: ValidationError) -> Iterator[str]:
+    """What a fault is known by, before and after an edit elsewhere."""
+    path, rule = failure.instance_path, (failure.schema_path, failure.message)
+    value = failure.instance
+    if isinstance(failure.kind, Kind.Required):
+        yield repr((rule, path))  # whatever became of the object's other fields
+    if isinstance(failure.kind, Kind.AdditionalProperties | Kind.UnevaluatedProperties):
+        assert isinstance(value, dict)
+        value = {name: value[name] for name in failure.kind.unexpected}
+    # Without positions, which shift when an earlier item is removed.
+    names = [part for part in path if isinstance(part, str)]
+    yield json.dumps([rule, names, value], sort_keys=True, default=repr)
+
+
+def _not_among(inherited: Counter[str], failures: Iterable[ValidationError]) -> Iterator[ValidationError]:
+    for failure in failures:
+        if marks := [mark for mark in _marks(failure) if inherited[mark] > 0]:
+            inherited.subtract(marks)
+        else:
+            yield failure
 
 
 def _narrowed(failures: Iterable[ValidationError]) -> Iterator[ValidationError]:

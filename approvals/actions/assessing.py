@@ -85,10 +85,9 @@ def _check_schema(call: Call, input_json: str) -> Action[None]:
     if schema is None:
         return
     # However short an agent's schema is, its references can make a check take for ever.
-    small = schema is not call.schema and len(input_json) <= SMALL_SUBJECT
-    faults = yield from compute(
-        schemas.faults, exactjson.dumps(schema), input_json, small=small, seconds=SCHEMA_CHECK_SECONDS
-    )
+    small = schema is not call.schema and len(input_json) + len(call.input_json) <= SMALL_SUBJECT
+    texts = exactjson.dumps(schema), input_json, call.input_json
+    faults = yield from compute(schemas.faults, *texts, small=small, seconds=SCHEMA_CHECK_SECONDS)
     if faults is None:
         raise Invalid("input", "The tool's schema takes too long to check, so this call can't be edited")
     if faults:

@@ -109,6 +109,14 @@ def test_all_that_was_not_changed_comes_back_exactly(editing, agent):
     assert f'"input":{input.replace("WORD", "new")}' in agent.get(f"calls/{call['id']}").text
 
 
+def test_a_fault_that_the_agent_sent_does_not_block_an_edit_elsewhere(editing, agent):
+    call = agent.submit(**REFUND | {"input": {"amount": 500, "due": "next week"}})
+    page = editing(call)
+    box(page, "amount").fill("50")
+    approve(page, call)
+    assert agent.read(call)["input"] == {"amount": 50, "due": "next week"}
+
+
 def test_errors_stand_beside_their_field_as_it_is_typed(editing, agent):
     page = editing(agent.submit(**REFUND))
     for typed, message in [("1,234", "could mean"), ("901", "maximum of 900"), ("", "required")]:

@@ -259,9 +259,35 @@ def test_a_schemas_secrets_are_not_shown():
 )
 def test_formats_are_checked_also_among_alternatives(format, good, bad):
     schema = dumps({"properties": {"a": {"anyOf": [{"type": "string", "format": format}, {"type": "null"}]}}})
-    assert schemas.faults(schema, dumps({"a": good})) == []
-    [fault] = schemas.faults(schema, dumps({"a": bad}))
+    assert schemas.faults(schema, dumps({"a": good}), "{}") == []
+    [fault] = schemas.faults(schema, dumps({"a": bad}), "{}")
     assert (fault["field"], f"not a valid {format}," in fault["cause"]) == ("input.a", True)
+
+
+@pytest.mark.parametrize(
+    ("change", "blamed"),
+    [
+        ({"n": 2}, []),
+        ({"list": ["x"]}, []),
+        ({"n": "2"}, ["input.n"]),
+        ({"due": "later"}, ["input.due"]),
+        ({"list": [1, "x", "x"]}, ["input.list.2"]),
+        ({"7": {"0": 12345678901234567890124}}, ["input.7.0"]),
+        ({"extra": 2}, ["input"]),
+        ({"more": 1}, ["input"]),
+    ],
+)
+def test_only_faults_that_an_edit_brings_are_held_against_it(change, blamed):
+    properties = {
+        "n": {"type": "integer"},
+        "id": {},
+        "due": {"format": "date"},
+        "list": {"items": {"type": "integer"}},
+        "7": {"additionalProperties": {"maximum": 5}},
+    }
+    schema = dumps({"properties": properties, "required": ["id"], "additionalProperties": False})
+    sent = {"n": 1, "due": "soon", "list": [1, "x"], "7": {"0": 12345678901234567890123}, "extra": 1}
+    assert [fault["field"] for fault in schemas.faults(schema, dumps(sent | change), dumps(sent))] == blamed
 
 
 def test_the_difference_names_each_place_and_shows_a_change_of_type():
