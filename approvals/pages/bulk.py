@@ -1,5 +1,6 @@
 """Deciding several calls at once. Each is decided by itself, under the digest that was shown."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
@@ -30,16 +31,14 @@ MOST_CALLS = 50
 LONGEST_INPUT = 4000
 
 
-def _why_not_together(call: Call, first: Call) -> str:
+def _why_not_together(call: Call) -> str:
     if call.risk == "destructive":
         return "It is destructive, so it needs a decision of its own."
     if call.tool == QUESTION_TOOL:
         return "It is a question."
     if len(call.input_json) > LONGEST_INPUT:
         return "It is too long to check among others."
-    if refused_before(call):
-        return "Its run was refused something like it before."
-    return "" if call.kind == first.kind else "It is not like the others."
+    return "Its run was refused something like it before." if refused_before(call) else ""
 
 
 def _ids(request: PageRequest, form: QueryDict) -> list[UUID]:
@@ -64,10 +63,14 @@ def _sorted_out(calls: Iterable[Call], approving: bool) -> tuple[list[Call], lis
     for call in calls:
         if call.status != Status.PENDING:
             left_out.append((call, explain_state(call)))
-        elif approving and (cause := _why_not_together(call, included[0] if included else call)):
+        elif approving and (cause := _why_not_together(call)):
             left_out.append((call, cause))
         else:
             included.append(call)
+    if approving and included:
+        [(commonest, _)] = Counter(call.kind for call in included).most_common(1)
+        left_out += [(call, "It is not like the others.") for call in included if call.kind != commonest]
+        included = [call for call in included if call.kind == commonest]
     return included, left_out
 
 

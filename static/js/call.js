@@ -1,21 +1,34 @@
 // The open call, in the inbox or on its own page: its panels, its guard against haste, and following it live.
+import { guard } from "./guard.js";
 import { watch } from "./live.js";
-import { fetchPart, mergeRegions, oneAtATime, toast } from "./parts.js";
+import { complain, fetchPart, mergeRegions, oneAtATime, toast } from "./parts.js";
 
-// Long enough that a double click or a bouncing key can't reach the next call, short enough not to be felt.
-const GUARD_MS = 600;
 const pane = document.getElementById("pane");
+const holdBack = guard(pane);
 const drafts = new Map();
-let guard;
-let sending = false;
+const sending = new Set();
+let isLeaving = false;
 
 export const openCall = () => pane.querySelector("article.call");
 
-function holdBack() {
-  const buttons = pane.querySelectorAll("[data-guarded]");
-  for (const button of buttons) button.disabled = true;
-  clearTimeout(guard);
-  guard = setTimeout(() => buttons.forEach((button) => (button.disabled = false)), GUARD_MS);
+/** Nothing may act on a call while its answer, or the call that will replace it, is on its way. */
+function freezeOrThaw() {
+  const call = openCall();
+  if (!call) return;
+  call.inert = isLeaving || sending.has(call);
+  holdBack();
+  if (!call.inert) refresh();
+}
+
+export function setLeaving(is) {
+  isLeaving = is;
+  freezeOrThaw();
+}
+
+export function report(call, outcome) {
+  const link = Object.assign(document.createElement("a"), { href: `/calls/${call.dataset.id}`, textContent: "Follow it" });
+  const what = Object.assign(document.createElement("span"), { textContent: call.querySelector("h1").textContent });
+  toast(`${outcome}:`, what, link);
 }
 
 function showPanel(name) {
@@ -36,6 +49,7 @@ export function show(html, { sent } = {}) {
   const leaving = openCall()?.dataset.id;
   for (const box of pane.querySelectorAll("textarea")) drafts.set(`${leaving} ${box.id}`, box.form === sent ? "" : box.value);
   pane.replaceChildren(html);
+  isLeaving = false;
   const id = openCall()?.dataset.id;
   for (const box of pane.querySelectorAll("textarea")) box.value ||= drafts.get(`${id} ${box.id}`) ?? "";
   if (id !== leaving || pane.querySelector("[role=alert]")) pane.scrollTop = 0;
@@ -44,9 +58,9 @@ export function show(html, { sent } = {}) {
 
 const refresh = oneAtATime(async () => {
   const call = openCall();
-  if (!call || sending) return;
+  if (!call || call.inert) return;
   const { html } = await fetchPart(`/calls/${call.dataset.id}?digest=${call.dataset.digest}`, "live");
-  if (call !== openCall() || sending) return;
+  if (call !== openCall() || call.inert) return;
   const fresh = html.querySelector("article.call");
   const isOvertaken = fresh.dataset.status !== call.dataset.status;
   Object.assign(call.dataset, fresh.dataset);
@@ -62,18 +76,31 @@ const refresh = oneAtATime(async () => {
 
 async function send(form, submitter) {
   const call = openCall();
-  sending = true;
+  const focused = document.activeElement;
+  const body = new URLSearchParams(new FormData(form, submitter));
+  const decides = form.matches("[data-decides]");
+  sending.add(call);
+  freezeOrThaw();
   try {
-    const body = new URLSearchParams(new FormData(form, submitter));
     const { html, response } = await fetchPart(form.getAttribute("action"), "pane", { method: "POST", body });
-    if (call !== openCall()) return toast(response.ok ? "Saved." : "That was not saved: the call had changed.");
-    show(html, { sent: response.ok && form });
-    if (response.ok && form.matches("[data-decides]")) pane.dispatchEvent(new Event("decided", { bubbles: true }));
+    if (call === openCall() && !isLeaving) {
+      show(html, { sent: response.ok && form });
+      pane.focus({ preventScroll: true });
+      if (response.ok && decides) pane.dispatchEvent(new Event("decided", { bubbles: true }));
+    } else if (response.ok) {
+      form.reset();
+      for (const box of form.querySelectorAll("textarea")) drafts.delete(`${call.dataset.id} ${box.id}`);
+      report(call, decides ? html.querySelector("article.call").dataset.label : "Saved");
+    } else {
+      report(call, "Yours was not recorded");
+    }
   } catch (error) {
-    toast(error instanceof TypeError ? "The server can't be reached. Nothing you typed is lost; try again." : error.message);
-  } finally {
-    sending = false;
+    complain(error);
   }
+  sending.delete(call);
+  if (call !== openCall()) return;
+  freezeOrThaw();
+  focused.focus({ preventScroll: true });
 }
 
 pane.addEventListener("click", (event) => {
@@ -85,12 +112,8 @@ pane.addEventListener("click", (event) => {
 pane.addEventListener("submit", (event) => {
   if (event.target.method !== "post" || event.target.matches("[data-leaves]")) return;
   event.preventDefault();
-  if (!sending) send(event.target, event.submitter);
+  if (!openCall().inert) send(event.target, event.submitter);
 });
-// Pressing on while held back starts the wait again, so no run of presses gets through.
-pane.addEventListener("too-soon", holdBack);
-pane.addEventListener("pointerdown", ({ target }) => target.closest("[data-guarded]:disabled") && holdBack(), true);
-document.addEventListener("visibilitychange", holdBack);
 document.addEventListener("changed:run", refresh);
 document.addEventListener("viewers", ({ detail: { call, names } }) => {
   if (call !== openCall()?.dataset.id) return;

@@ -1,35 +1,25 @@
 // The edit page: the preview follows the typing, and approving waits until it has been there to be seen.
+import { guard } from "./guard.js";
 import { watch } from "./live.js";
-import { fetchPart, oneAtATime, toast } from "./parts.js";
+import { complain, fetchPart, oneAtATime, toast } from "./parts.js";
 
 const PAUSE_MS = 200;
-const GUARD_MS = 600;
 const editor = document.getElementById("editor");
 const url = editor.getAttribute("action");
 const byId = (id) => document.getElementById(id);
 const isStale = () => byId("preview").hasAttribute("aria-busy");
 // Counts what makes an answer that is still on its way out of date.
 let version = 0;
-let pause, guard;
+let pause;
 let isSending = false;
 let mayLeave = false;
 
-function holdBack() {
-  const buttons = editor.querySelectorAll("[data-guarded]");
-  for (const button of buttons) button.disabled = true;
-  clearTimeout(guard);
-  if (isStale() || byId("state").textContent) return;
-  guard = setTimeout(() => buttons.forEach((button) => (button.disabled = false)), GUARD_MS);
-}
+const holdBack = guard(editor, () => !isStale() && !byId("state").textContent);
 
 function post(part, action) {
   const body = new FormData(editor);
   body.set("do", action);
   return fetchPart(url, part, { method: "POST", body });
-}
-
-function complain(error) {
-  toast(error instanceof TypeError ? "The server can't be reached. Nothing you typed is lost." : error.message);
 }
 
 /** Replaces `old`'s content, keeping what was unfolded and how far it was scrolled. */
@@ -130,8 +120,6 @@ editor.addEventListener("click", (event) => {
     history.back(); // to the inbox, with its filters, if that is where the reviewer was
   }
 });
-editor.addEventListener("too-soon", holdBack);
-document.addEventListener("visibilitychange", holdBack);
 document.addEventListener(
   "changed:run",
   oneAtATime(async () => {

@@ -1,7 +1,7 @@
 // The list beside the open call.
-import { openCall, show } from "./call.js";
+import { openCall, report, setLeaving, show } from "./call.js";
 import { announce } from "./desktop.js";
-import { fetchPart, mergeRegions, oneAtATime, toast } from "./parts.js";
+import { complain, fetchPart, mergeRegions, oneAtATime } from "./parts.js";
 
 const inbox = document.getElementById("inbox");
 const list = document.getElementById("rows");
@@ -14,6 +14,8 @@ const rowOf = (id) => document.getElementById(`row-${id}`);
 // The rows as the server last listed them, and the one that the reviewer last chose.
 let listed = rows();
 let chosen = openCall()?.dataset.id;
+// Only the latest request to open a call counts.
+let openings = 0;
 // A finger gives no warning of where it will land, so on a touch screen the rows always hold still.
 let isPointedAt = matchMedia("(hover: none)").matches;
 
@@ -65,19 +67,23 @@ async function open(id) {
   setAddress({ call: id }, !isWide() && !inbox.classList.contains("has-call"));
   arrange({ holdStill: isPointedAt });
   rowOf(id)?.scrollIntoView({ block: "nearest" });
-  // Until the chosen call is on show, nothing may act on the one before it.
-  const leaving = openCall();
-  if (leaving) leaving.inert = true;
+  const opening = ++openings;
+  setLeaving(true);
   try {
     const { html } = await fetchPart(`/calls/${id}${location.search}`, "pane");
-    if (chosen !== id) return;
+    if (opening !== openings) return;
     show(html);
     inbox.classList.add("has-call");
     if (list.contains(document.activeElement) || document.activeElement === document.body) {
       document.getElementById("pane").focus({ preventScroll: true }); // so that the arrow keys scroll the call
     }
-  } catch {
-    toast("That call can't be opened just now.");
+  } catch (error) {
+    if (opening !== openings) return;
+    complain(error);
+    chosen = openCall()?.dataset.id;
+    setAddress({ call: isWide() || inbox.classList.contains("has-call") ? chosen : "" });
+    arrange({ holdStill: true });
+    setLeaving(false);
   }
 }
 
@@ -91,9 +97,7 @@ inbox.addEventListener("decided", () => {
   const next = neighbour(1) ?? neighbour(-1);
   listed = listed.filter((row) => row.dataset.id !== call.dataset.id);
   if (!next) return arrange({ holdStill: true }); // With nothing else to do, stay and see how it turns out.
-  const link = Object.assign(document.createElement("a"), { href: `/calls/${call.dataset.id}`, textContent: "Follow it" });
-  const what = Object.assign(document.createElement("span"), { textContent: call.querySelector("h1").textContent });
-  toast(`${call.dataset.label}:`, what, link);
+  report(call, call.dataset.label);
   open(next);
 });
 

@@ -5,10 +5,10 @@ let prefix = "";
 function press(name) {
   const elements = document.querySelectorAll(`[data-key="${CSS.escape(name)}"]`);
   const element = [...elements].find((each) => each.matches("[data-unseen]") || each.offsetParent);
-  if (!element) return false;
+  // A script can click what a pointer can't.
+  if (!element || element.closest("[inert]") || element.matches(":disabled")) return false;
   if (element.matches("input[type=search]")) element.select();
   else if (element.matches("textarea, select")) element.focus();
-  else if (element.matches(":disabled")) element.dispatchEvent(new Event("too-soon", { bubbles: true }));
   else element.click();
   return true;
 }
@@ -24,7 +24,7 @@ document.addEventListener("keydown", (event) => {
   let handled = false;
   if (event.key === "Enter" && commands && event.target.form) {
     const button = event.target.form.querySelector("[data-submit]");
-    button?.click();
+    if (!button?.closest("[inert]")) button?.click();
     handled = Boolean(button);
   } else if (event.key === "Escape") {
     document.querySelector(".menu[open]")?.removeAttribute("open");
@@ -32,12 +32,15 @@ document.addEventListener("keydown", (event) => {
     press("Escape");
   } else if (event.altKey && !commands && event.code.startsWith("Digit") && event.target.closest("[data-panel]")) {
     handled = press(`alt ${event.code.slice(5)}`);
+    if (!handled) document.dispatchEvent(new Event("stray-key"));
   } else if (!field && !commands && !event.altKey) {
     // By Shift, not by the letter's case, so that Caps Lock changes nothing.
     const letter = /^[a-z]$/i.test(event.key) ? (event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase()) : event.key;
     const name = prefix + letter;
     prefix = name === "g" ? "g " : "";
     handled = press(name);
+    // Pressed too soon, or part of a sentence that was meant for a box, whose next letter may be an "a".
+    if (!handled && letter.length === 1) document.dispatchEvent(new Event("stray-key"));
   }
   if (handled) event.preventDefault();
 });

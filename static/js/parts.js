@@ -1,17 +1,42 @@
 // Reading a part of a page again, and merging it in without disturbing the reader.
 import { showTimes } from "./times.js";
 
-/** The server's HTML for `part` of the page at `url`, with the response. Throws if there is no such HTML. */
-export async function fetchPart(url, part, options = {}) {
-  const response = await fetch(url, { ...options, headers: { "X-Part": part } });
-  if (response.status === 401) location.reload();
+let hasTyped = false;
+document.addEventListener("input", ({ target }) => (hasTyped ||= target.form?.method === "post"));
+
+class SignedOut extends Error {}
+
+async function htmlOf(response) {
   const template = document.createElement("template");
   template.innerHTML = await response.text();
-  if (!response.ok && ![409, 422].includes(response.status)) {
-    throw new Error(template.content.querySelector("main p")?.textContent ?? `Error ${response.status}`);
+  return template.content;
+}
+
+/** Signing in again, in any tab, makes this page's CSRF token stale. */
+async function renewToken(body) {
+  const name = "csrfmiddlewaretoken";
+  const token = (await htmlOf(await fetch("/accounts/logout/"))).querySelector(`[name=${name}]`)?.value;
+  for (const field of document.getElementsByName(name)) field.value = token ?? field.value;
+  body.set(name, token);
+}
+
+/** The server's HTML for `part` of the page at `url`, with the response. Throws if there is no such HTML. */
+export async function fetchPart(url, part, options = {}) {
+  const ask = () => fetch(url, { ...options, headers: { "X-Part": part } });
+  let response = await ask();
+  if (response.status === 403 && options.body) response = await renewToken(options.body).then(ask);
+  if (response.status === 401) {
+    if (!hasTyped) return new Promise(() => location.reload()); // leads to signing in, and nothing else may follow
+    const error = new SignedOut();
+    complain(error);
+    throw error;
   }
-  showTimes(template.content);
-  return { html: template.content, response };
+  const html = await htmlOf(response);
+  if (!response.ok && ![409, 422].includes(response.status)) {
+    throw new Error(html.querySelector("main p")?.textContent ?? `Error ${response.status}`);
+  }
+  showTimes(html);
+  return { html, response };
 }
 
 /** Replaces each `data-region` whose text or state differs. Forms are never regions, so typed text stays. */
@@ -49,6 +74,16 @@ export function oneAtATime(work) {
       run();
     }
   };
+}
+
+/** Says why `fetchPart` failed. */
+export function complain(error) {
+  if (error instanceof SignedOut) {
+    const link = Object.assign(document.createElement("a"), { href: "/accounts/login/", target: "_blank", textContent: "Sign in" });
+    toast("You are signed out. What you typed stays in this tab.", link);
+  } else {
+    toast(error instanceof TypeError ? "The server can't be reached. Nothing you typed is lost; try again." : error.message);
+  }
 }
 
 export function toast(...content) {

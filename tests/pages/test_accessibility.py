@@ -7,11 +7,13 @@ from harness.api import ok
 from harness.team import run_out_of_time
 
 AXE = (Path(__file__).parents[1] / "vendor/axe-core/axe-4.14.1.min.js").read_text()
-GRAVE = """async () => (await axe.run()).violations.filter(({ impact }) => ["serious", "critical"].includes(impact))
+GRAVE = """async () => (await axe.run()).violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
     .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 150)} ${nodes[0].failureSummary}`)"""
 SIDEWAYS = """() => [...document.querySelectorAll("html, body *")].filter((each) =>
-    each.scrollWidth > each.clientWidth + 1 && (each.matches("html") || ["auto", "scroll"].includes(getComputedStyle(each).overflowX))
-    && !each.matches("input, select")).map((each) => each.outerHTML.slice(0, 100))"""
+    each.scrollWidth > each.clientWidth + 1 && !each.matches("input, select")
+    && (each.matches("html") || ["auto", "scroll"].includes(getComputedStyle(each).overflowX)))
+    .map((each) => each.outerHTML.slice(0, 100))"""
 LONG = "unbroken" * 30
 
 

@@ -218,7 +218,7 @@ def test_unknown_outcomes_and_runs_that_nobody_resumed_need_attention(open_as, a
 
 
 def test_bulk_approval_takes_only_similar_calls_that_are_not_destructive(open_as, agent, reviewer):
-    calls = [agent.submit(command) for command in ("make", "mv a z", "mv b z", "mv c y", "rm d")]
+    calls = [agent.submit(command) for command in ("rm d", "mv a z", "mv b z", "mv c y", "make")]
     page = open_as(reviewer)
     page.keyboard.press("x")
     page.keyboard.press("Shift+X")

@@ -5,6 +5,7 @@ import re
 import httpx
 import pytest
 from django.conf import settings
+from django.utils.html import strip_tags
 from harness.api import ok
 from harness.team import events, run_out_of_time
 from playwright.sync_api import expect
@@ -165,6 +166,13 @@ def test_nothing_is_cut_off_silently(open_as, agent, reviewer):
     expect(page.locator(".block pre")).to_contain_text("THE END")
 
 
+def test_a_talkative_agent_cant_push_its_command_out_of_sight(open_as, agent, reviewer):
+    page = open_as(reviewer, agent.submit(reason="fine\n" * 300 + "THE END")["url"])
+    expect(page.locator(".block pre")).to_be_in_viewport()
+    page.get_by_text("All 1507 characters").click()
+    expect(page.get_by_text("THE END")).to_be_visible()
+
+
 def test_a_diff_of_5000_lines_is_all_there(open_as, agent, reviewer):
     content = "".join(f"this is line number {n} of a generated file\n" for n in range(5000))
     call = agent.submit(tool="Write", input={"file_path": "big.txt", "content": content})
@@ -214,7 +222,7 @@ def test_a_secret_shows_only_once_revealed(open_as, team, agent, reviewer):
     expect(auditors.get_by_role("button", name=re.compile("Reveal|Approve|Comment"))).to_have_count(0)
     for path in (call["url"], "/", "/history", f"/calls/together?do=approve&call={call['id']}"):
         html = page.request.get(path).text()
-        assert "Migrate with password=[secret-" in html
+        assert "Migrate with password=[secret-" in strip_tags(html)
         assert not re.search("hunter2|swordfish", html)
     assert "No call matches" in page.request.get("/?q=swordfish").text()
     page.get_by_text("2 masked values").click()

@@ -1,0 +1,4 @@
+import { guard } from "./guard.js";
+
+const holdBack = guard(document.querySelector("main"));
+holdBack();
