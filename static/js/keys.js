@@ -9,6 +9,7 @@ function press(name) {
   if (!element || element.closest("[inert]") || element.matches(":disabled")) return false;
   if (element.matches("input[type=search]")) element.select();
   else if (element.matches("textarea, select")) element.focus();
+  else if (element.matches("[data-after-reading]") && element.getBoundingClientRect().bottom > innerHeight) scrollBy(0, 0.8 * innerHeight);
   else element.click();
   return true;
 }

@@ -109,9 +109,9 @@ def test_text_that_only_looks_like_a_placeholder_stays_text(agent, reviewer):
 
 
 def test_a_schema_error_does_not_quote_a_secret(agent, reviewer):
-    schema = {"properties": {"password": {"maxLength": 3}}}
+    schema = {"dependentSchemas": {"user": {"properties": {"password": {"maxLength": 3}}}}}
     seen = reviewer.read(agent.submit(tool="login", input={"password": SECRET}, schema=schema))
-    problem = refused(reviewer.decide(seen, "edit", input=seen["input"]), 422)
+    problem = refused(reviewer.decide(seen, "edit", input=seen["input"] | {"user": "a"}), 422)
     assert problem["errors"][0]["field"] == "input.password"
     assert SECRET not in json.dumps(problem)
 

@@ -143,6 +143,19 @@ def test_repeating_cannot_approve_the_next_call_unseen(open_as, agent, reviewer,
     assert statuses(agent, calls) == ["pending", "approved"]
 
 
+def test_an_edit_leads_on_to_the_next_call_of_the_same_view(open_as, agent, reviewer):
+    for command, goal in ("touch a", "Next"), ("make", "Elsewhere"), ("touch b", "First"):
+        call = agent.submit(command, goal=goal)
+    page = open_as(reviewer, "/?risk=write")
+    shows(page, "First")
+    page.keyboard.press("e")
+    page.get_by_role("textbox", name="command").first.fill("touch c")
+    expect(page.get_by_text("/srv/app/c").first).to_be_visible()
+    page.get_by_role("button", name="Save and approve").click()
+    shows(page, "Next")
+    assert agent.read(call)["input"] == {"command": "touch c"}
+
+
 def test_a_draft_is_still_there_after_looking_at_another_call(open_as, agent, reviewer):
     for goal in ("One", "Two"):
         agent.submit(goal=goal)

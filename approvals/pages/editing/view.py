@@ -69,7 +69,7 @@ def _submitted(request: PageRequest, call: Call) -> HttpResponse:
             if _is_approved(posted, preview):
                 words = {"digest": posted.get("digest"), "input": value, "reason": posted.get("reason")}
                 run(deciding.decide(request.actor, call.id, decision_from({"action": "edit"} | words)))
-                return redirect(call.path)
+                return redirect(_afterwards(request, call))
     except CallConflict as conflict:
         call, preview = for_people(conflict.call), None
         form.root.error = conflict.detail if call.status == Status.PENDING else ""
@@ -79,6 +79,12 @@ def _submitted(request: PageRequest, call: Call) -> HttpResponse:
     if form.errors and not any(field.has_focus for field in form.root.walk()):
         form.focus(form.errors[0].path)
     return _page(request, call, form, preview)
+
+
+def _afterwards(request: PageRequest, call: Call) -> str:
+    """Whoever came from the inbox goes on with its next call."""
+    inbox = request.GET.get("inbox")
+    return call.path if inbox is None else f"/?{QueryDict(inbox.removeprefix('?')).urlencode()}"
 
 
 def _preview(request: PageRequest, call: Call, value: dict[str, Any]) -> Preview:
