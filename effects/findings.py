@@ -16,6 +16,8 @@ LONGEST_WARNING = 400
 MOST_WARNINGS = 12
 
 _OUTSIDE = "Outside the working folder:"
+# Too short and plain to hold a secret or a hidden character.
+_ONLY_WORDS = re.compile(r"( ?[A-Z]?[a-z]{1,10} ?)?")
 _RUNS_LATER = re.compile(
     r"(^|/)(\.git/(hooks|config)|\.gitconfig|\.husky|\.github/workflows|\.claude|\.mcp\.json|\.(ba|z)shrc|\.(bash_|z)?profile"
     r"|authorized_keys|LaunchAgents)(/|$)|^/etc/(cron|sudoers|systemd|profile|ld\.so)"
@@ -119,7 +121,9 @@ class Findings:
 
     def _wording(self, text: str) -> str:
         """The words around a target may quote the call too."""
-        return self.shown(f"|{text}|", LONGEST_TARGET)[1:].removesuffix("|") if text else ""
+        if not self.secret_words and _ONLY_WORDS.fullmatch(text):
+            return text
+        return self.shown(f"|{text}|", LONGEST_TARGET)[1:].removesuffix("|")
 
     def analysis(self, parameters: dict[str, Any], **display: Any) -> Analysis:
         """`parameters` and `display` must be masked already."""

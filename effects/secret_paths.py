@@ -99,6 +99,7 @@ def _stores(private_folders: tuple[str, ...]) -> dict[str, list[tuple[str, ...]]
     return grouped
 
 
+@lru_cache(maxsize=1024)
 def _is_secret_name(name: str, glob: bool) -> bool:
     _, dot, extension = name.rpartition(".")
     if len(name) > 255 or name in _NAME_SET or (dot and extension in EXTENSIONS) or _NAME.fullmatch(name):

@@ -113,8 +113,6 @@ def _look_alikes(text: str) -> Iterator[int]:
 
 
 def _suspects(text: str) -> dict[int, Kind]:
-    if not _UNUSUAL.search(text):
-        return {}
     found: dict[int, Kind] = dict.fromkeys(_look_alikes(text), "look-alike")
     found.update(_unseen(text))
     return found
@@ -126,6 +124,8 @@ def _code(character: str) -> str:
 
 def visible(text: str) -> str:
     """Spell out the characters that a reader could not see, or would take for others."""
+    if not _UNUSUAL.search(text):
+        return text
     parts, plain_from = [], 0
     for at in sorted(_suspects(text)):
         parts += [text[plain_from:at], f"⟨{_code(text[at])}⟩"]
@@ -136,6 +136,8 @@ def visible(text: str) -> str:
 
 def character_warnings(text: str) -> list[str]:
     """A sentence for each kind of character that `visible` spells out."""
+    if not _UNUSUAL.search(text):
+        return []
     found: dict[Kind, dict[str, None]] = {}
     for at, kind in _suspects(text).items():
         found.setdefault(kind, {})[text[at]] = None

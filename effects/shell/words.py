@@ -25,7 +25,8 @@ class Field(NamedTuple):
     value: "Word"
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed once made. Freezing it would triple the cost of making one.
+@dataclass(unsafe_hash=True, slots=True)
 class Word:
     # What is unknown stands as it was written, such as $DIR/build.
     text: str
