@@ -1,17 +1,22 @@
 """What people change about notifications, whatever the channel."""
 
 from django.db import transaction
-from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 from django.utils import timezone
 
 from accounts.access import require_role
 from accounts.models import Membership, Role
+from approvals.models import Status
 from audit.actors import Actor
 from audit.log import Entry, record
 from common.errors import Invalid
 from common.executors import announce
 from effects.analysis import SEVERITY
+from notifications import locks
 from notifications.models import Delivery, EmailMode, Lane, Preference, State
+
+# Deliveries that agree in these are one line for an admin.
+TROUBLE = ("channel", "recipient", "error", "state")
 
 
 @transaction.atomic
@@ -24,6 +29,21 @@ def set_preference(actor: Actor, email: str, direct_messages: bool, lowest_risk:
     membership = Membership.objects.get(workspace=actor.workspace_id, user=actor.id)
     Preference.objects.update_or_create(membership=membership, defaults=chosen)
     record(actor, Entry("person.notifications_changed", chosen))
+    # What was being saved for a digest follows the new choice. The sender holds it again if need be.
+    locks.before_changing_many()
+    saved = Delivery.objects.filter(
+        workspace_id=actor.workspace_id,
+        channel="email",
+        recipient=str(actor.id),
+        version=0,
+        state=State.WAITING,
+    )
+    too_low = [risk for risk, rank in SEVERITY.items() if rank < SEVERITY[lowest_risk]]
+    saved.filter(about=Status.PENDING, call__risk__in=too_low).update(
+        state=State.SKIPPED, due_at=None, error=""
+    )
+    saved.update(due_at=timezone.now())
+    transaction.on_commit(lambda: announce("deliveries"))
 
 
 def in_trouble(actor: Actor) -> QuerySet[Delivery]:
@@ -33,10 +53,14 @@ def in_trouble(actor: Actor) -> QuerySet[Delivery]:
 
 @transaction.atomic
 def retry(actor: Actor, delivery_id: int | None) -> int:
-    """One delivery that is in trouble, or all. What has gone stale meanwhile is still not sent."""
-    chosen = in_trouble(actor) if delivery_id is None else in_trouble(actor).filter(pk=delivery_id)
+    """All that are in the same trouble as this one, or all. What has gone stale is still not sent."""
+    chosen = in_trouble(actor)
+    locks.before_changing_many()
+    if delivery_id is not None:
+        trouble = chosen.filter(pk=delivery_id).values(*TROUBLE).first()
+        chosen = chosen.filter(**trouble) if trouble else chosen.none()
     lanes = list(chosen.values_list("lane", flat=True).distinct())
-    state = Case(When(state=State.FAILED, then=Value(State.WAITING.value)), default=F("state"))
+    state = Case(When(state=State.FAILED, then=Value(State.WAITING.value, TextField())), default=F("state"))
     count = chosen.update(state=state, due_at=timezone.now(), failures=0, error="")
     Lane.objects.filter(name__in=lanes).update(paused_until=None)
     record(actor, Entry("notification.retried", {"count": count}))

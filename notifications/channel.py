@@ -66,6 +66,8 @@ class Channel(ABC):
     redraws: ClassVar[bool] = False
     # A lane's lasting pace, after a short burst.
     seconds_between: ClassVar[float] = 0
+    # The longest wait between two tries of one message.
+    longest_retry: ClassVar[timedelta] = timedelta(minutes=5)
     gives_up_after: ClassVar[timedelta | None] = None
 
     @property

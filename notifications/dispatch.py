@@ -2,18 +2,20 @@
 
 import logging
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from approvals.models import HANDED_OVER
 from common.executors import query
 from notifications import locks, registry
 from notifications.channel import Channel, News
-from notifications.models import FOR_PEOPLE, Lane
+from notifications.gathering import next_full_hour
+from notifications.models import Delivery, Lane, State, is_stale
 from notifications.tasks import deliver
 
 PLAN_BATCH = 1000
@@ -60,6 +62,7 @@ def _plan() -> bool:
     # One planner at a time, so that a call's changes are met in the order in which they happened.
     if not locks.take("planning") or not (taken := query(_TAKE, batch=PLAN_BATCH)):
         return False
+    locks.before_changing_many()
     channels = registry.channels().values()
     query(
         _OUTDATE,
@@ -68,17 +71,22 @@ def _plan() -> bool:
         redrawing=[channel.name for channel in channels if channel.redraws],
         now=timezone.now(),
     )
+    if handed_over := [call_id for call_id, about, *_ in taken if about == HANDED_OVER]:
+        # Whoever had it before has it no longer.
+        overtaken = Delivery.objects.filter(call__in=handed_over, about=HANDED_OVER, state=State.WAITING)
+        overtaken.update(state=State.SKIPPED, due_at=None, error="", version=F("version") + 1)
     by_workspace: dict[int, list[tuple[UUID, News, bool]]] = defaultdict(list)
     for call_id, about, status, workspace_id, *facts in taken:
-        is_stale = status not in FOR_PEOPLE or about not in (status, HANDED_OVER)
-        by_workspace[workspace_id].append((call_id, News(about, *facts), is_stale))
+        by_workspace[workspace_id].append((call_id, News(about, *facts), is_stale(about, status)))
     for workspace_id, happened in by_workspace.items():
         for channel in channels:
             worth_telling = [
                 (call_id, news)
-                for call_id, news, is_stale in happened
-                if news.about in channel.announces and not (is_stale and channel.is_for_people)
+                for call_id, news, stale in happened
+                if news.about in channel.announces and not (stale and channel.is_for_people)
             ]
+            if channel.is_for_people:  # two hand-overs in one batch both name whoever has it now
+                worth_telling = list(dict.fromkeys(worth_telling))
             if worth_telling:
                 _plan_channel(channel, workspace_id, worth_telling)
     return len(taken) == PLAN_BATCH
@@ -97,12 +105,8 @@ def _plan_channel(channel: Channel, workspace_id: int, happened: list[tuple[UUID
                 "lane": lane,
             }
             calls, abouts = map(list, zip(*wanted, strict=True))
-            due = _next_full_hour(now) if recipient.is_digest else now
+            due = next_full_hour(now) if recipient.is_digest else now
             query(_PLAN, calls=calls, abouts=abouts, now=now, due=due, **params)
-
-
-def _next_full_hour(now: datetime) -> datetime:
-    return now.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
 
 
 def _hand_over() -> None:

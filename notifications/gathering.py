@@ -1,31 +1,26 @@
 """When many calls become one message: in a burst, and in a digest."""
 
+import hashlib
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
 
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Max, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from accounts.models import Workspace
 from approvals.models import Call
-from audit.actors import system
-from audit.log import Entry, appending
-from common.executors import query
+from notifications.channel import Recipient
 from notifications.models import FOR_PEOPLE, Delivery, State
 from notifications.notice import Roundup, roundup_of
 
 # More calls than this that came within the window and still wait make a burst.
 BURST = 10
 WINDOW = timedelta(minutes=1)
-# A flood that goes on is reported less and less often.
-FIRST_PAUSE, LONGEST_PAUSE, FLOOD_MEMORY = timedelta(seconds=10), timedelta(minutes=10), timedelta(hours=1)
+# A flood that goes on is reported less and less often: the pause after its first roundup, its second, ...
+PAUSES = [timedelta(seconds=seconds) for seconds in (0, 10, 30, 90, 300, 600)]
+FLOOD_MEMORY = timedelta(hours=1)
 MOST_AT_ONCE = 50_000
-
-_GATHERED = """WITH changed AS (
-UPDATE notifications_delivery
-SET state = 'gathered', due_at = NULL, sent_at = %(at)s, failures = 0, error = ''
-WHERE id = ANY(%(deliveries)s::bigint[])
-RETURNING call_id, (SELECT run_id FROM approvals_call WHERE id = call_id) AS run_id)"""
 
 
 def _to_same_recipient(delivery: Delivery) -> QuerySet[Delivery]:
@@ -35,39 +30,60 @@ def _to_same_recipient(delivery: Delivery) -> QuerySet[Delivery]:
     )
 
 
-def waiting_with(delivery: Delivery) -> QuerySet[Delivery]:
+def waiting_for_recipient(delivery: Delivery) -> QuerySet[Delivery]:
     return _to_same_recipient(delivery).filter(sent_at=None, state=State.WAITING)
 
 
-def is_burst(delivery: Delivery) -> bool:
-    told_lately = _to_same_recipient(delivery).filter(sent_at__gt=timezone.now() - WINDOW)
-    return waiting_with(delivery)[: BURST + 1].count() + told_lately[: BURST + 1].count() > BURST
+def companions(delivery: Delivery, recipient: Recipient) -> QuerySet[Delivery]:
+    """A burst is of one kind of news, so that a flood of calls buries no hand-over or unknown outcome."""
+    waiting = waiting_for_recipient(delivery)
+    return waiting if recipient.is_digest else waiting.filter(about=delivery.about)
 
 
-def next_roundup_at(delivery: Delivery) -> datetime:
+def is_called_for(delivery: Delivery, recipient: Recipient) -> bool:
+    if recipient.is_digest:
+        return True
+    alike = _to_same_recipient(delivery).filter(about=delivery.about)
+    told_lately = alike.filter(sent_at__gt=timezone.now() - WINDOW)
+    return companions(delivery, recipient)[: BURST + 1].count() + told_lately[: BURST + 1].count() > BURST
+
+
+def next_full_hour(moment: datetime) -> datetime:
+    return moment.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+
+
+def not_before(delivery: Delivery, recipient: Recipient) -> datetime:
+    """When the next roundup to this recipient may go."""
+    turn = next_full_hour(delivery.created_at) if recipient.is_digest else _after_last_roundup(delivery)
+    # Or each new call would have a roundup that failed tried again at once.
+    in_trouble = companions(delivery, recipient).exclude(error="").order_by("-id")
+    return max(turn, in_trouble.values_list("due_at", flat=True).first() or turn)
+
+
+def _after_last_roundup(delivery: Delivery) -> datetime:
     now = timezone.now()
-    lately = _to_same_recipient(delivery).filter(sent_at__gt=now - FLOOD_MEMORY, state=State.GATHERED)
-    sent = lately.aggregate(count=Count("sent_at", distinct=True), last=Max("sent_at"))
-    if not sent["count"]:
-        return now
-    last: datetime = sent["last"]
-    return last + min(FIRST_PAUSE * (1 << min(sent["count"] - 1, 10)), LONGEST_PAUSE)
-
-
-def gather(delivery: Delivery) -> tuple[list[int], Roundup]:
-    """All that waits for this recipient and still needs a person."""
-    waiting = waiting_with(delivery).filter(call__status__in=FOR_PEOPLE).order_by("id")
-    pairs = list(waiting.values_list("id", "call")[:MOST_AT_ONCE])
-    calls: Any = Call.objects.filter(id__in={call_id for _, call_id in pairs})
-    roundup = roundup_of(Workspace.objects.get(pk=delivery.workspace_id), calls, key=delivery.pk)
-    return [delivery_id for delivery_id, _ in pairs], roundup
-
-
-def record_gathered(delivery: Delivery, delivery_ids: list[int], recipient_name: str) -> None:
-    entry = Entry(
-        "notification.sent",
-        {"channel": delivery.channel, "gathered": len(delivery_ids)},
-        {"recipient": recipient_name},
+    lately = _to_same_recipient(delivery).filter(
+        about=delivery.about, state=State.GATHERED, sent_at__gt=now - FLOOD_MEMORY
     )
-    events, params = appending(system(delivery.workspace_id, delivery.channel), [entry])
-    query(f"{_GATHERED}{events} SELECT 1", deliveries=delivery_ids, **params)
+    # A step down the index for each roundup: counting would read a row for each call.
+    times: list[datetime] = []
+    while len(times) < len(PAUSES) - 1 and (at := lately.aggregate(at=Max("sent_at"))["at"]):
+        times.append(at)
+        lately = lately.filter(sent_at__lt=at)
+    return times[0] + PAUSES[len(times)] if times else delivery.created_at
+
+
+def gather(delivery: Delivery, recipient: Recipient) -> tuple[QuerySet[Delivery], Roundup] | None:
+    """All that waits with this delivery and still needs a person."""
+    waiting = companions(delivery, recipient).filter(call__status__in=FOR_PEOPLE).order_by("id")
+    if not (calls := dict(waiting.values_list("id", "call")[:MOST_AT_ONCE])):
+        return None
+    key = hashlib.sha256(repr(calls).encode()).hexdigest()[:32]
+    workspace = Workspace.objects.get(pk=delivery.workspace_id)
+    roundup = roundup_of(workspace, Call.objects.filter(id__in=_listed(calls.values(), "uuid")), key)
+    return Delivery.objects.filter(id__in=_listed(calls, "bigint")), roundup
+
+
+def _listed(ids: Iterable[object], sql_type: str) -> RawSQL:
+    """One parameter: Django would prepare each id afresh for each query."""
+    return RawSQL(f"SELECT unnest(%s::{sql_type}[])", ["{" + ",".join(map(str, ids)) + "}"])

@@ -1,4 +1,6 @@
 import ipaddress
+import ssl
+from functools import cache
 
 
 def is_loopback(host: str) -> bool:
@@ -7,3 +9,9 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@cache
+def verifying() -> ssl.SSLContext:
+    """Kept, because loading the trust store takes longer than sending a message."""
+    return ssl.create_default_context()

@@ -14,3 +14,12 @@ def take(name: str) -> bool:
             [f"notifications:{name}", LONGEST_SILENCE],
         )
         return bool(cursor.fetchone()[0])
+
+
+def before_changing_many() -> None:
+    """Waits for its turn: two transactions that each change many deliveries could deadlock.
+
+    Never hold it while sending.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended('notifications:changing', 0))")

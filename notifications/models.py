@@ -10,6 +10,11 @@ from approvals.models import HANDED_OVER, Call, Status
 FOR_PEOPLE = frozenset([Status.PENDING.value, Status.UNKNOWN.value, HANDED_OVER])
 
 
+def is_stale(about: str, status: str) -> bool:
+    """Whether news for people has been overtaken by the call's present status."""
+    return status not in FOR_PEOPLE or about not in (status, HANDED_OVER)
+
+
 class State(models.TextChoices):
     WAITING = "waiting"
     SENT = "sent"
@@ -54,7 +59,7 @@ class Delivery(models.Model):
         indexes = [
             models.Index(fields=["lane", "due_at"], condition=~Q(due_at=None), name="delivery_due"),
             models.Index(
-                fields=["workspace_id", "channel", "recipient", "sent_at"],
+                fields=["workspace_id", "channel", "recipient", "about", "sent_at"],
                 condition=Q(version=0),
                 name="delivery_current",
             ),

@@ -76,11 +76,12 @@ class Roundup:
     lines: list[Line]
     more: int
     url: str
-    # The same when this roundup is tried again.
-    key: int
+    # The same when just these calls are tried again, and only then.
+    key: str
+    workspace_id: int
 
 
-def roundup_of(workspace: Workspace, calls: QuerySet[Call], key: int) -> Roundup:
+def roundup_of(workspace: Workspace, calls: QuerySet[Call], key: str) -> Roundup:
     counts = dict(calls.values_list("risk").annotate(Count("id")))
     total = sum(counts.values())
     gravity = Case(*(When(risk=risk, then=-rank) for risk, rank in SEVERITY.items()))
@@ -103,4 +104,5 @@ def roundup_of(workspace: Workspace, calls: QuerySet[Call], key: int) -> Roundup
         total - len(lines),
         f"{settings.PUBLIC_URL}/?workspace={workspace.pk}",
         key,
+        workspace.pk,
     )

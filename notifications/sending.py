@@ -1,30 +1,20 @@
 """The worker's side: a lane's due deliveries are sent, oldest first, and what came of each is recorded."""
 
 import logging
-import random
 import time
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
-from django.db import transaction
-from django.db.models import Case, F, When
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 
-from approvals import topics
-from approvals.models import HANDED_OVER, Call
+from approvals.models import Call
 from approvals.showing import for_people
-from audit.actors import system
-from audit.log import Entry, record
 from common.executors import announce
-from effects.text import one_line
-from notifications import gathering, locks
-from notifications.channel import Channel, Outage, Receipt, Recipient, Rejected, Undelivered
-from notifications.models import FOR_PEOPLE, Delivery, Lane, State
+from notifications import gathering, locks, outcomes
+from notifications.channel import Channel, Recipient, Undelivered
+from notifications.models import Delivery, Lane, State, is_stale
 
 TURN_SECONDS = 2  # short, so that a worker can stop promptly
-LONGEST_PAUSE_SECONDS = 60
-LONGEST_RETRY_SECONDS = 300
-LONGEST_RETRY_AFTER_SECONDS = 3600
 UNPACED_BURST = 3
 # A channel has this many lanes in the air at most, so that it leaves threads for the others. Lanes that have
 # been failing get fewer of them.
@@ -63,99 +53,39 @@ def _send_next(channel: Channel, lane: Lane) -> bool:
         time.sleep(max((lane.paced_until - now).total_seconds() - UNPACED_BURST * channel.seconds_between, 0))
     if (delivery := due.first()) is None:
         return False
-    call = for_people(Call.objects.defer(*_UNSHOWN).get(pk=delivery.call_id))
-    recipient = channel.recipients(call.workspace_id).get(delivery.recipient)
-    is_news = channel.is_for_people and delivery.state == State.WAITING
-    is_stale = call.status not in FOR_PEOPLE or delivery.about not in (call.status, HANDED_OVER)
-    if recipient is None or (is_news and is_stale):
-        _close(delivery, State.SKIPPED, error="")
-        return True
-    try:
-        if is_news and delivery.version == 0 and (recipient.is_digest or gathering.is_burst(delivery)):
-            _send_roundup(channel, lane, delivery, recipient)
-        else:
-            _sent(channel, delivery, call, recipient, channel.send(delivery, call, recipient))
-            _went_through(channel, lane)
-    except Undelivered as failure:
-        _failed(channel, lane, delivery, call, recipient, failure)
-    except Exception as error:  # one message that can't be made must not block those behind it
-        if transaction.get_rollback():
-            raise
-        logger.exception("Can't make the %s message for call %s.", channel.name, call.id)
-        _failed(channel, lane, delivery, call, recipient, Undelivered(type(error).__name__))
+    recipient = channel.recipients(delivery.workspace_id).get(delivery.recipient)
+    if recipient is None:
+        outcomes.skipped(outcomes.as_read(delivery))
+        outcomes.skipped(gathering.waiting_for_recipient(delivery))
+    else:
+        _send(channel, lane, delivery, recipient)
     return True
 
 
-def _send_roundup(channel: Channel, lane: Lane, delivery: Delivery, recipient: Recipient) -> None:
-    if not recipient.is_digest and (later := gathering.next_roundup_at(delivery)) > timezone.now():
-        gathering.waiting_with(delivery).filter(due_at__lt=later).update(due_at=later)
+def _send(channel: Channel, lane: Lane, delivery: Delivery, recipient: Recipient) -> None:
+    call = for_people(Call.objects.defer(*_UNSHOWN).get(pk=delivery.call_id))
+    is_news = channel.is_for_people and delivery.state == State.WAITING
+    tried = outcomes.as_read(delivery)
+    if is_news and is_stale(delivery.about, call.status):
+        outcomes.skipped(tried)
         return
-    delivery_ids, roundup = gathering.gather(delivery)
-    if delivery_ids:
-        channel.send_roundup(roundup, recipient)
-        gathering.record_gathered(delivery, delivery_ids, recipient.name or recipient.address)
-        _went_through(channel, lane)
-
-
-def _went_through(channel: Channel, lane: Lane) -> None:
-    if lane.outages or channel.seconds_between:
-        paced_until = max(filter(None, (lane.paced_until, timezone.now()))) + timedelta(
-            seconds=channel.seconds_between
-        )
-        Lane.objects.filter(name=lane.name).update(outages=0, paced_until=paced_until)
-
-
-def _sent(channel: Channel, delivery: Delivery, call: Call, recipient: Recipient, receipt: Receipt) -> None:
-    now = timezone.now()
-    fields: dict[str, Any] = {"due_at": None}
-    if channel.redraws:
-        # Redraws have a lane of their own, so that a heap of them never holds up a new call.
-        lane = f"{channel.name}:redraws"
-        Lane.objects.bulk_create([Lane(name=lane)], ignore_conflicts=True)
-        fields = {"lane": lane, "due_at": Case(When(version=delivery.version, then=None), default=now)}
-    Delivery.objects.filter(pk=delivery.pk).update(
-        state=State.SENT, receipt=receipt, sent_at=delivery.sent_at or now, failures=0, error="", **fields
-    )
-    _record("notification.sent", delivery, call, recipient)
-
-
-def _failed(
-    channel: Channel, lane: Lane, delivery: Delivery, call: Call, recipient: Recipient, failure: Undelivered
-) -> None:
-    now, cause, failures = timezone.now(), one_line(str(failure), 500), delivery.failures + 1
-    is_too_old = channel.gives_up_after and now > delivery.created_at + channel.gives_up_after
-    if isinstance(failure, Rejected) or is_too_old:
-        logger.warning("Gave up on the %s message for call %s: %s", delivery.channel, call.id, cause)
-        _close(delivery, State.FAILED, failures=failures, error=cause)
-        _record("notification.failed", delivery, call, recipient, error=cause)
-    else:
-        logger.warning("The %s message for call %s will be tried again: %s", delivery.channel, call.id, cause)
-        # Even in an outage this one steps back, in case it is the message itself that brings the server down.
-        _update(delivery, due_at=_later(failures, LONGEST_RETRY_SECONDS), failures=failures, error=cause)
-    if isinstance(failure, Outage):
-        asked_for = now + timedelta(seconds=min(failure.retry_after, LONGEST_RETRY_AFTER_SECONDS))
-        paused_until = max(_later(lane.outages + 1, LONGEST_PAUSE_SECONDS), asked_for)
-        Lane.objects.filter(name=lane.name).update(outages=F("outages") + 1, paused_until=paused_until)
-
-
-def _later(failures: int, longest: float) -> datetime:
-    seconds = min(2 ** min(failures - 1, 20), longest) * random.uniform(0.75, 1)
-    return timezone.now() + timedelta(seconds=seconds)
-
-
-def _close(delivery: Delivery, state: State, **fields: Any) -> None:
-    """A message that was sent stays sent, whatever becomes of a redraw."""
-    _update(delivery, state=State.SENT if delivery.state == State.SENT else state, due_at=None, **fields)
-
-
-def _update(delivery: Delivery, **fields: Any) -> None:
-    """Unless the call has changed meanwhile: the planner has then settled what comes next."""
-    Delivery.objects.filter(pk=delivery.pk, version=delivery.version).update(**fields)
-
-
-def _record(kind: str, delivery: Delivery, call: Call, recipient: Recipient, **content: str) -> None:
-    if delivery.state == State.WAITING:  # a redraw tells nobody anything new
-        content["recipient"] = recipient.name or recipient.address
-        entry = Entry(kind, {"channel": delivery.channel, "about": delivery.about}, content)
-        record(system(call.workspace_id, delivery.channel), entry, call.run_id, call.id)
-        transaction.on_commit(lambda: announce(topics.run(call.run_id)))
+    try:
+        if not (is_news and delivery.version == 0 and gathering.is_called_for(delivery, recipient)):
+            outcomes.sent(channel, delivery, recipient, channel.send(delivery, call, recipient))
+            outcomes.went_through(channel, lane)
+        elif (later := gathering.not_before(delivery, recipient)) > timezone.now():
+            outcomes.postpone(gathering.companions(delivery, recipient).filter(lane=lane.name), later)
+        elif found := gathering.gather(delivery, recipient):
+            together, roundup = found
+            tried = together.filter(version=0)
+            channel.send_roundup(roundup, recipient)
+            outcomes.gathered(delivery, together, recipient)
+            outcomes.went_through(channel, lane)
+    except Undelivered as failure:
+        outcomes.failed(channel, lane, delivery, tried, recipient, failure)
+    except DatabaseError:
+        raise
+    except Exception as error:  # one message that can't be made must not block those behind it
+        logger.exception("Can't make the %s message for call %s.", channel.name, call.id)
+        cause = f"Signoff could not make the message ({type(error).__name__}). Its log has the details."
+        outcomes.failed(channel, lane, delivery, tried, recipient, Undelivered(cause))

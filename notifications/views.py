@@ -4,13 +4,13 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import F
+from django.db.models import Count, F, Max
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from accounts.models import Role
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, enter_workspace, signed_in
 from approvals.templatetags.calls import RISK_LABELS
 from common.errors import Invalid
 from notifications import actions, registry
@@ -34,6 +34,8 @@ def settings_page(
 @require_http_methods(["GET", "HEAD", "POST"])
 @signed_in
 def my_notifications(request: PageRequest) -> HttpResponse:
+    if (wanted := request.GET.get("workspace", "")).isdecimal() and len(wanted) < 19:  # a link in an email
+        enter_workspace(request, int(wanted))
     if request.method == "POST":
         form = request.POST
         actions.set_preference(
@@ -66,12 +68,13 @@ def deliveries(request: PageRequest) -> HttpResponse:
         return redirect("deliveries")
     workspace_id, channels = request.actor.workspace_id, registry.channels()
     recipients = {name: channel.recipients(workspace_id) for name, channel in channels.items()}
+    groups = troubled.values(*actions.TROUBLE).annotate(count=Count("id"), newest=Max("id"))
+    counts = dict(groups.order_by("-newest").values_list("newest", "count")[:MOST_LISTED])
     rows = []
-    for delivery in troubled.annotate(summary=F("call__summary")).order_by("-id")[:MOST_LISTED]:
+    for delivery in troubled.filter(id__in=counts).annotate(summary=F("call__summary")).order_by("-id"):
         recipient = recipients.get(delivery.channel, {}).get(delivery.recipient)
-        rows.append(
-            (delivery, recipient.name or recipient.address if recipient else "someone who has since left")
-        )
+        name = recipient.name or recipient.address if recipient else "a recipient that is now off or gone"
+        rows.append((delivery, name, counts[delivery.pk] - 1))
     waiting = Delivery.objects.filter(workspace_id=workspace_id, state=State.WAITING, due_at__isnull=False)
     context = {"rows": rows, "total": troubled.count(), "waiting": waiting.count()}
     return settings_page(request, "notifications/deliveries.html", context)

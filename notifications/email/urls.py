@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from notifications.email import views
+
+urlpatterns = [path("settings/email", views.email_settings, name="email_settings")]

@@ -101,7 +101,7 @@ class Migration(migrations.Migration):
                     ),
                     models.Index(
                         condition=models.Q(("version", 0)),
-                        fields=["workspace_id", "channel", "recipient", "sent_at"],
+                        fields=["workspace_id", "channel", "recipient", "about", "sent_at"],
                         name="delivery_current",
                     ),
                     models.Index(

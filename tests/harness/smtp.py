@@ -8,13 +8,18 @@ with Mailbox() as mailbox, Server(folder, env=mailbox.env) as server:
 import asyncio
 import email
 import email.policy
+import logging
 from dataclasses import dataclass
 from email.message import EmailMessage
+from functools import cached_property
+from urllib.parse import quote
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from harness.server import free_port, wait_until
+
+logging.getLogger("mail.log").setLevel(logging.ERROR)  # aiosmtpd warns about its own code at each sign-in
 
 
 @dataclass
@@ -27,7 +32,7 @@ class Mail:
     def subject(self):
         return str(self.message["Subject"])
 
-    @property
+    @cached_property
     def text(self):
         return self.message.get_body(["plain"]).get_content().replace("\r\n", "\n")
 
@@ -41,12 +46,14 @@ class Mailbox:
 
     def __init__(self, login=None, **options):
         self.port = free_port()
-        self.url = f"smtp://127.0.0.1:{self.port}"
+        credentials = ":".join(quote(part, safe="") for part in login) + "@" if login else ""
+        self.url = f"smtp://{credentials}127.0.0.1:{self.port}"
         self.env = {"SIGNOFF_EMAIL_URL": self.url}
         self.mails = []
         self.logins = []
         # An address, and the reply that refuses it, such as "550 No such user".
         self.refusals = {}
+        self.refused = []
         # While `stalled`, mail is taken but neither answered nor kept.
         self.stalled = False
         self.stalls = 0
@@ -91,6 +98,7 @@ class Mailbox:
         if self._login and not session.authenticated:
             return "530 Sign in first"
         if address in self.refusals:
+            self.refused.append(address)
             return self.refusals[address]
         envelope.rcpt_tos.append(address)
         return "250 OK"

@@ -1,51 +1,24 @@
 """Encryption and passwords, against a real SMTP server."""
 
-import ssl
-import subprocess
 from dataclasses import replace
 
 import pytest
 from harness.smtp import Mailbox
 
 from notifications.channel import Outage, Rejected, Undelivered
-from notifications.email import channel
 from notifications.email.config import mail_server
-from notifications.models import Delivery
+from notifications.email.message import as_test
+from notifications.email.smtp import transmit
 
 LOGIN = ("me@example.com", "p@ss/word")
 CREDENTIALS = "me%40example.com:p%40ss%2Fword@"
 
 
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    path = tmp_path_factory.mktemp("tls") / "loopback.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=sample -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [*command.split(), "-keyout", f"{path}.key", "-out", path], check=True, capture_output=True
-    )
-    return path
-
-
 @pytest.fixture
-def tls(certificate):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, f"{certificate}.key")
-    return context
-
-
-@pytest.fixture
-def trusted(certificate, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    channel._verifying.cache_clear()
-    yield
-    channel._verifying.cache_clear()
-
-
-@pytest.fixture
-def send(unsaved_call):
+def send():
     def send(mailbox, opening, to="first@example.com", **changes):
         server = mail_server(f"{opening}127.0.0.1:{mailbox.port}", "", "https://signoff.example.com")
-        channel.Email(replace(server, **changes)).send(Delivery(pk=1), unsaved_call(), to)
+        transmit(replace(server, **changes), as_test(1, "example.com"), to)
         return mailbox.mails[-1]
 
     return send
@@ -97,3 +70,8 @@ def test_refusals_are_told_apart(send, reply, kind):
 def test_an_international_domain_is_reached(send):
     with Mailbox() as mailbox:
         assert send(mailbox, "smtp://", to="first@bücher.example").to == ["first@xn--bcher-kva.example"]
+
+
+def test_an_address_that_smtp_cannot_carry_stops_no_other_mail(send):
+    with Mailbox() as mailbox, pytest.raises(Rejected, match="ASCII"):
+        send(mailbox, "smtp://", to="zoë@example.com")
