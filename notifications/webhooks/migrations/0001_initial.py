@@ -1,0 +1,47 @@
+import django.contrib.postgres.fields
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("accounts", "0002_defaults_and_notices"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Endpoint",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("url", models.TextField()),
+                (
+                    "events",
+                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None),
+                ),
+                ("allows_private", models.BooleanField()),
+                ("off_because", models.TextField(default="")),
+                ("salt", models.TextField()),
+                ("old_salt", models.TextField(default="")),
+                ("old_salt_until", models.DateTimeField(null=True)),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.workspace"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "url"), name="endpoint_url_is_unique")
+                ],
+            },
+        ),
+    ]
