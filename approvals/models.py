@@ -28,6 +28,8 @@ class Status(models.TextChoices):
 UNCLAIMED = (Status.PENDING, Status.APPROVED)
 CLAIMED = (Status.RUNNING, Status.SUCCEEDED, Status.FAILED, Status.UNKNOWN)
 WITH_DEADLINE = (*UNCLAIMED, Status.RUNNING)
+# An unknown call has an `ended_at`, but may still be running.
+ENDED = tuple(status for status in Status if status not in (*WITH_DEADLINE, Status.UNKNOWN))
 
 
 class Cause(models.TextChoices):
@@ -105,10 +107,19 @@ class Run(models.Model):
     output_tokens = models.BigIntegerField(db_default=0)
     cost_usd = models.DecimalField(max_digits=20, decimal_places=6, db_default=0)
 
+    # With `model`, what the agent said that it runs on. See `requests.Provenance`.
+    api = models.TextField(db_default="")
+    prompt_version = models.TextField(db_default="")
+    toolset_version = models.TextField(db_default="")
+    correlation_ids_json = models.TextField(null=True)
+
+    erased_at = models.DateTimeField(null=True)
+
     # What people get instead, where the column holds a secret. See `showing`.
     masked_goal = models.TextField(null=True)
     masked_result = models.TextField(null=True)
     masked_stop_note = models.TextField(null=True)
+    masked_correlation_ids_json = models.TextField(null=True)
 
     workspace_id: int
     agent_id: int
@@ -131,11 +142,18 @@ class Run(models.Model):
             models.Index(fields=["start_by"], condition=~Q(start_by=None), name="run_requested"),
             models.Index(fields=["agent", "id"], name="run_by_agent"),
             models.Index(F("workspace"), STAGE, F("id"), name="run_by_stage"),
+            models.Index(
+                fields=["workspace", "created_at"], condition=Q(erased_at=None), name="run_to_erase"
+            ),
         ]
 
     @property
     def path(self) -> str:
         return f"/runs/{self.id}"
+
+    @cached_property
+    def correlation_ids(self) -> dict[str, str]:
+        return _parsed(self.correlation_ids_json) or {}
 
 
 class Worker(models.Model):
@@ -191,8 +209,9 @@ class Call(models.Model):
     claimed_at = models.DateTimeField(null=True)
     attempt = models.TextField(default="", db_default="")
     ended_at = models.DateTimeField(null=True)
+    erased_at = models.DateTimeField(null=True)
 
-    # Content. JSON is kept as text, because jsonb refuses NUL and respells numbers.
+    # Content, which `actions.erasing` removes. JSON is text, because jsonb refuses NUL and respells numbers.
     salt = models.TextField()
     summary = models.TextField()
     goal = models.TextField(default="", db_default="")
@@ -261,6 +280,11 @@ class Call(models.Model):
                 condition=Q(parked=True) & ~Q(status=Status.PENDING),
                 name="call_resumable",
             ),
+            models.Index(
+                fields=["workspace", "ended_at"],
+                condition=Q(ended_at__isnull=False, erased_at=None),
+                name="call_to_erase",
+            ),
         ]
 
     @property
@@ -306,6 +330,16 @@ class Call(models.Model):
     @cached_property
     def output(self) -> Any:
         return _parsed(self.output_json)
+
+
+class Retention(models.Model):
+    """How long a workspace keeps the content of what has ended. Without a row, for ever."""
+
+    workspace = models.OneToOneField(Workspace, models.CASCADE, primary_key=True, related_name="+")
+    days = models.IntegerField()
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(days__gte=1), name="retention_is_a_day_or_more")]
 
 
 HANDED_OVER = "handed_over"

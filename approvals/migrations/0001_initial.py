@@ -82,6 +82,7 @@ class Migration(migrations.Migration):
                 ("claimed_at", models.DateTimeField(null=True)),
                 ("attempt", models.TextField(db_default="", default="")),
                 ("ended_at", models.DateTimeField(null=True)),
+                ("erased_at", models.DateTimeField(null=True)),
                 ("salt", models.TextField()),
                 ("summary", models.TextField()),
                 ("goal", models.TextField(db_default="", default="")),
@@ -182,6 +183,29 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Retention",
+            fields=[
+                (
+                    "workspace",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="accounts.workspace",
+                    ),
+                ),
+                ("days", models.IntegerField()),
+            ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("days__gte", 1)), name="retention_is_a_day_or_more"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
@@ -219,9 +243,15 @@ class Migration(migrations.Migration):
                 ("input_tokens", models.BigIntegerField(db_default=0)),
                 ("output_tokens", models.BigIntegerField(db_default=0)),
                 ("cost_usd", models.DecimalField(db_default=0, decimal_places=6, max_digits=20)),
+                ("api", models.TextField(db_default="")),
+                ("prompt_version", models.TextField(db_default="")),
+                ("toolset_version", models.TextField(db_default="")),
+                ("correlation_ids_json", models.TextField(null=True)),
+                ("erased_at", models.DateTimeField(null=True)),
                 ("masked_goal", models.TextField(null=True)),
                 ("masked_result", models.TextField(null=True)),
                 ("masked_stop_note", models.TextField(null=True)),
+                ("masked_correlation_ids_json", models.TextField(null=True)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -320,6 +350,14 @@ class Migration(migrations.Migration):
                 name="run_by_stage",
             ),
         ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("erased_at", None)),
+                fields=["workspace", "created_at"],
+                name="run_to_erase",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="run",
             constraint=models.UniqueConstraint(fields=("agent", "key"), name="run_key_is_unique"),
@@ -381,6 +419,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("parked", True), models.Q(("status", "pending"), _negated=True)),
                 fields=["agent", "id"],
                 name="call_resumable",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("ended_at__isnull", False), ("erased_at", None)),
+                fields=["workspace", "ended_at"],
+                name="call_to_erase",
             ),
         ),
         migrations.AddConstraint(

@@ -29,8 +29,17 @@ EXECUTE FUNCTION approvals_refuse('a call can not move that way');
 
 CREATE TRIGGER decided_content_is_fixed BEFORE UPDATE OF digest, tool, input_json, cwd ON approvals_call FOR EACH ROW
 WHEN (OLD.status <> 'pending' AND (NEW.digest, NEW.tool, NEW.input_json, NEW.cwd)
-  IS DISTINCT FROM (OLD.digest, OLD.tool, OLD.input_json, OLD.cwd))
+  IS DISTINCT FROM (OLD.digest, OLD.tool, OLD.input_json, OLD.cwd) AND NEW.erased_at IS NOT DISTINCT FROM OLD.erased_at)
 EXECUTE FUNCTION approvals_refuse('a decided call can not be changed');
+
+-- The one exception: once, after its end, and leaving nothing that could pass for its input.
+CREATE TRIGGER erased_wholly BEFORE UPDATE OF erased_at ON approvals_call FOR EACH ROW
+WHEN (NEW.erased_at IS DISTINCT FROM OLD.erased_at AND NOT (OLD.erased_at IS NULL
+  AND OLD.status NOT IN ('pending', 'approved', 'running', 'unknown')
+  AND (NEW.digest, NEW.tool, NEW.input_json, NEW.salt) = (OLD.digest, OLD.tool, '{}', '')
+  AND num_nonnulls(NEW.cwd, NEW.masked_cwd, NEW.masked_input_json,
+    NEW.original_input_json, NEW.masked_original_input_json) = 0))
+EXECUTE FUNCTION approvals_refuse('a call can not be erased that way');
 
 CREATE TRIGGER claimed_once BEFORE UPDATE OF claimed_at, attempt ON approvals_call FOR EACH ROW
 WHEN (OLD.claimed_at IS NOT NULL)
