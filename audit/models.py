@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from common import exactjson
@@ -23,7 +24,15 @@ class Event(models.Model):
     content_hash = models.BinaryField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["run_id", "call_id"], name="event_by_run_and_call")]
+        indexes = [
+            models.Index(fields=["run_id", "call_id"], name="event_by_run_and_call"),
+            models.Index(fields=["workspace_id", "kind", "at", "id"], name="event_by_kind"),
+            models.Index(
+                fields=["workspace_id", "actor_id", "kind", "at", "id"],
+                condition=models.Q(actor_kind="person"),
+                name="event_by_person",
+            ),
+        ]
 
     @property
     def data(self) -> Any:
@@ -40,3 +49,41 @@ class Content(models.Model):
     @property
     def body(self) -> Any:
         return exactjson.loads(self.body_json)
+
+
+class Unsealed(models.Model):
+    """The sealer's queue, which a trigger fills. No cursor could do this job: ids commit out of order."""
+
+    pk = models.CompositePrimaryKey("workspace_id", "event_id")
+    workspace_id = models.BigIntegerField()
+    event_id = models.BigIntegerField()
+
+
+class Seal(models.Model):
+    """An event's place in its workspace's tree. Positions count from 0 without gaps, and commit in order."""
+
+    pk = models.CompositePrimaryKey("workspace_id", "position")
+    workspace_id = models.BigIntegerField()
+    position = models.BigIntegerField()
+    event = models.OneToOneField(Event, models.DO_NOTHING, db_constraint=False)
+    # The leaf's hash, then that of each larger subtree which ends with it: two hashes on average.
+    hashes = models.BinaryField()
+
+
+class Log(models.Model):
+    """How far a workspace is sealed. What counts as signed is in the data folder: see `keyring`."""
+
+    workspace_id = models.BigIntegerField(primary_key=True)
+    size = models.BigIntegerField(default=0)
+    signed_size = models.BigIntegerField(default=0)
+    signed_at = models.DateTimeField(null=True)
+    # Only the latest. The seals can prove any earlier one.
+    checkpoint = models.TextField(default="")
+    # Why the sealer refuses to go on, if it does.
+    problem = models.TextField(default="")
+
+    # Sending checkpoints off the server.
+    send_at = models.DateTimeField()
+    sent_at = models.DateTimeField(null=True)
+    sent_sizes = ArrayField(models.BigIntegerField(), default=list)
+    send_error = models.TextField(default="")

@@ -9,11 +9,14 @@ import click
 COMMANDS = {
     "serve": "signoff.commands.serve",
     "explain": "signoff.commands.explain",
+    "audit": "signoff.commands.export",
     "user": "signoff.commands.accounts",
     "token": "signoff.commands.accounts",
     "agent": "signoff.commands.accounts",
     "team": "signoff.commands.accounts",
     "workspace": "signoff.commands.accounts",
+    "retention": "signoff.commands.retention",
+    "erase": "signoff.commands.retention",
 }
 
 # Errors that are shown as one line, with these words before it. They are named, not imported, since

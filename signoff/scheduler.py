@@ -14,19 +14,25 @@ from common.hub import CHANNEL
 IDLE_SECONDS = 1.0
 # Under load, this gathers many changes into one round.
 SHORTEST_ROUND_SECONDS = 0.1
+# Retention counts in days, so it needn't look in every round.
+RETENTION_REST_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
+_next_erasure = 0.0
 
 
 def main() -> None:
     django.setup()
+    from audit.sealer import Sealer
+
+    sealer = Sealer()
     while True:
         try:
             with psycopg.connect(settings.DATABASE_URL, autocommit=True) as listener:
                 listener.execute(f"LISTEN {CHANNEL}")
                 while True:
                     started = time.monotonic()
-                    if not _round():
+                    if not any([_round(), sealer.take_turn()]):
                         time.sleep(max(0, started + SHORTEST_ROUND_SECONDS - time.monotonic()))
                         list(listener.notifies(timeout=IDLE_SECONDS, stop_after=1))
                     list(listener.notifies(timeout=0))
@@ -34,6 +40,18 @@ def main() -> None:
             logger.warning("The scheduler can't reach the database; trying again.")
             connection.close()
             time.sleep(IDLE_SECONDS)
+
+
+def _erase_due() -> bool:
+    from approvals.actions.erasing import apply_retention
+    from common.executors import run
+
+    global _next_erasure
+    if time.monotonic() < _next_erasure:
+        return False
+    more = run(apply_retention())
+    _next_erasure = 0 if more else time.monotonic() + RETENTION_REST_SECONDS
+    return more
 
 
 def _round() -> bool:
@@ -45,4 +63,5 @@ def _round() -> bool:
 
     more_deadlines = run(apply_deadlines()) == SWEEP_BATCH
     more_requests = run(expire_requests()) > 0
-    return dispatch() or more_deadlines or more_requests
+    more_erasures = _erase_due()
+    return dispatch() or more_deadlines or more_requests or more_erasures

@@ -15,11 +15,13 @@ BASE_DIR = Path(__file__).resolve().parent.parent
 SECRET_KEY = datadir.secret_key()
 # An agent on this machine could read our keys there, so such a read asks.
 PRIVATE_FOLDERS = (str(datadir.data_dir_path()),)
+SEALS_DIR = datadir.data_dir_path() / "seals"
 
 PUBLIC_URL = environment.public_url()
 EXPIRY_SECONDS = environment.seconds("SIGNOFF_EXPIRY_SECONDS", 72 * 3600)
 CLAIM_SECONDS = environment.seconds("SIGNOFF_CLAIM_SECONDS", 90)
 LEASE_SECONDS = environment.seconds("SIGNOFF_LEASE_SECONDS", 90)
+CHECKPOINT_SECONDS = environment.seconds("SIGNOFF_CHECKPOINT_SECONDS", 24 * 3600)
 
 EMAIL_URL = environment.text("SIGNOFF_EMAIL_URL")
 SLACK_BOT_TOKEN = environment.text("SIGNOFF_SLACK_BOT_TOKEN")
@@ -30,6 +32,7 @@ try:
         environment.text("SIGNOFF_SLACK_SIGNING_SECRET"),
         environment.text("SIGNOFF_SLACK_CHANNEL"),
         environment.text("SIGNOFF_SLACK_API_URL"),
+        environment.text("SIGNOFF_SLACK_APP_TOKEN"),
     )
 except ValueError as _error:
     raise datadir.SetupError(str(_error)) from None
@@ -45,6 +48,7 @@ INSTALLED_APPS = [
     "audit",
     "accounts",
     "approvals",
+    "insights",
     "notifications",
     *channel_apps(),
     "signoff",
@@ -80,6 +84,7 @@ USE_I18N = False
 TIME_ZONE = "UTC"
 
 PAGE_THREADS = 6
+SLACK_THREADS = 6
 # Enough that each channel can have all its lanes hang and leave the others theirs.
 WORKER_THREADS = 5 * len(channel_apps()) + 1
 DATABASE_URL = datadir.database_url()
