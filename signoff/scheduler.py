@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import django
 import psycopg
@@ -14,54 +16,68 @@ from common.hub import CHANNEL
 IDLE_SECONDS = 1.0
 # Under load, this gathers many changes into one round.
 SHORTEST_ROUND_SECONDS = 0.1
-# Retention counts in days, so it needn't look in every round.
-RETENTION_REST_SECONDS = 5.0
+AFTER_A_FAULT_SECONDS = 10.0
+_UNREACHABLE = (psycopg.OperationalError, OperationalError, InterfaceError)
 
 logger = logging.getLogger(__name__)
-_next_erasure = 0.0
+
+
+@dataclass
+class Chore:
+    name: str
+    # Does one batch, and says whether there may be more.
+    work: Callable[[], bool]
+    rest_seconds: float = 0
+    due: float = 0
+
+    def take_turn(self) -> bool:
+        if time.monotonic() < self.due:
+            return False
+        try:
+            more = self.work()
+        except _UNREACHABLE:
+            raise
+        except Exception:  # a fault in one must not stop the others
+            logger.exception("The scheduler failed at %s.", self.name)
+            self.due = time.monotonic() + AFTER_A_FAULT_SECONDS
+            return False
+        self.due = 0 if more else time.monotonic() + self.rest_seconds
+        return more
+
+
+def _chores() -> list[Chore]:
+    from approvals.actions.erasing import apply_retention
+    from approvals.actions.executing import SWEEP_BATCH, apply_deadlines
+    from approvals.actions.requesting import expire_requests
+    from audit.sealer import Sealer
+    from common.executors import run
+    from insights.tallying import tally
+    from notifications.dispatch import dispatch
+
+    return [
+        Chore("deadlines", lambda: run(apply_deadlines()) == SWEEP_BATCH),
+        Chore("notifications", dispatch),
+        Chore("requested runs", lambda: run(expire_requests()) > 0, rest_seconds=0.5),
+        Chore("sealing", Sealer().take_turn),
+        Chore("insights", tally, rest_seconds=0.9),
+        Chore("retention", lambda: run(apply_retention()), rest_seconds=5),
+    ]
 
 
 def main() -> None:
     django.setup()
-    from audit.sealer import Sealer
-
-    sealer = Sealer()
+    chores = _chores()
     while True:
         try:
             with psycopg.connect(settings.DATABASE_URL, autocommit=True) as listener:
                 listener.execute(f"LISTEN {CHANNEL}")
                 while True:
                     started = time.monotonic()
-                    if not any([_round(), sealer.take_turn()]):
+                    if not sum(chore.take_turn() for chore in chores):
                         time.sleep(max(0, started + SHORTEST_ROUND_SECONDS - time.monotonic()))
                         list(listener.notifies(timeout=IDLE_SECONDS, stop_after=1))
                     list(listener.notifies(timeout=0))
-        except (psycopg.OperationalError, OperationalError, InterfaceError):
+        except _UNREACHABLE:
             logger.warning("The scheduler can't reach the database; trying again.")
             connection.close()
             time.sleep(IDLE_SECONDS)
-
-
-def _erase_due() -> bool:
-    from approvals.actions.erasing import apply_retention
-    from common.executors import run
-
-    global _next_erasure
-    if time.monotonic() < _next_erasure:
-        return False
-    more = run(apply_retention())
-    _next_erasure = 0 if more else time.monotonic() + RETENTION_REST_SECONDS
-    return more
-
-
-def _round() -> bool:
-    """Does one batch of everything that is due. True if there may be more."""
-    from approvals.actions.executing import SWEEP_BATCH, apply_deadlines
-    from approvals.actions.requesting import expire_requests
-    from common.executors import run
-    from notifications.dispatch import dispatch
-
-    more_deadlines = run(apply_deadlines()) == SWEEP_BATCH
-    more_requests = run(expire_requests()) > 0
-    more_erasures = _erase_due()
-    return dispatch() or more_deadlines or more_requests or more_erasures

@@ -4,6 +4,7 @@ from allauth.account import views as allauth
 from django.urls import include, path
 
 from accounts import views as accounts
+from insights.views import insights
 
 urlpatterns = [
     path("accounts/login/", allauth.login, name="account_login"),
@@ -12,6 +13,7 @@ urlpatterns = [
     path("accounts/setup/<secret>", accounts.setup, name="setup"),
     path("accounts/link/<secret>", accounts.sign_in_by_link, name="sign_in_by_link"),
     path("accounts/workspace", accounts.switch_workspace, name="switch_workspace"),
+    path("history/insights", insights, name="insights"),
     path("", include("approvals.urls")),
     path("", include("notifications.urls")),
 ]
