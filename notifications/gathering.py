@@ -18,7 +18,9 @@ from notifications.notice import Roundup, roundup_of
 BURST = 10
 WINDOW = timedelta(minutes=1)
 # A flood that goes on is reported less and less often: the pause after its first roundup, its second, ...
-PAUSES = [timedelta(seconds=seconds) for seconds in (0, 10, 30, 90, 300, 600)]
+PAUSES = [timedelta(seconds=seconds) for seconds in (10, 30, 90, 300, 600)]
+# Where a burst began with single messages, its first roundup waits this long for more to tell.
+GATHERING_TIME = timedelta(seconds=5)
 FLOOD_MEMORY = timedelta(hours=1)
 MOST_AT_ONCE = 50_000
 
@@ -67,10 +69,13 @@ def _after_last_roundup(delivery: Delivery) -> datetime:
     )
     # A step down the index for each roundup: counting would read a row for each call.
     times: list[datetime] = []
-    while len(times) < len(PAUSES) - 1 and (at := lately.aggregate(at=Max("sent_at"))["at"]):
+    while len(times) < len(PAUSES) and (at := lately.aggregate(at=Max("sent_at"))["at"]):
         times.append(at)
         lately = lately.filter(sent_at__lt=at)
-    return times[0] + PAUSES[len(times)] if times else delivery.created_at
+    if times:
+        return times[0] + PAUSES[len(times) - 1]
+    many_wait = waiting_for_recipient(delivery)[: BURST + 1].count() > BURST
+    return delivery.created_at if many_wait else delivery.created_at + GATHERING_TIME
 
 
 def gather(delivery: Delivery, recipient: Recipient) -> tuple[QuerySet[Delivery], Roundup] | None:

@@ -56,6 +56,15 @@ def test_a_flood_is_reported_ever_less_often_and_buries_no_unknown_outcome(site,
     assert office.mails(office.first)[-1].subject.startswith("[Outcome unknown]")
 
 
+def test_a_burst_that_builds_up_slowly_gets_no_roundup_of_one(office):
+    for _ in range(BURST + 3):
+        office.agent.submit()
+        office.idle()
+    office.pass_time(5)
+    office.settle()
+    assert list(map(calls_in, office.mails(office.first))) == [1] * BURST + [3]
+
+
 def test_after_a_burst_calls_are_announced_singly_again(office):
     office.submit_many(30)
     office.settle()
