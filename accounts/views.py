@@ -5,7 +5,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from accounts import actions
+from accounts import actions, signing_in
+from accounts.access import hashed
+from accounts.models import OneTimeLink, User
 from accounts.pages import WORKSPACE_KEY, PageRequest, signed_in
 from common.errors import Invalid, Refusal
 
@@ -22,7 +24,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
         except Invalid as invalid:
             errors = {error["field"]: error["cause"] for error in invalid.errors}
         else:
-            login(request, user, BACKEND)
+            _sign_in(request, user)
             return redirect("inbox")
     context = {"email": email, "errors": errors}
     return render(request, "account/setup.html", context, status=422 if errors else 200)
@@ -32,11 +34,20 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
     """These links are printed on a terminal and never mailed, so no scanner spends them."""
     try:
-        login(request, actions.spend_sign_in_link(secret), BACKEND)
+        _sign_in(request, actions.spend_sign_in_link(secret))
     except Refusal:
+        # Only an expired link still names its person. Deleting it logs it once.
+        for expired in OneTimeLink.objects.filter(hash=hashed(secret), user__isnull=False):
+            signing_in.failed(request, User.objects.get(pk=expired.user_id or 0), "link")
+            expired.delete()
         if not request.user.is_authenticated:
             raise
     return redirect("inbox")
+
+
+def _sign_in(request: HttpRequest, user: User) -> None:
+    signing_in.signed_in(request, user, "link")
+    login(request, user, BACKEND)
 
 
 @require_POST

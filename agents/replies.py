@@ -65,6 +65,7 @@ class CallReply(TypedDict):
     heartbeat_seconds: float
     deadline: datetime | None
     created_at: datetime
+    erased_at: datetime | None
     output: Any
 
 
@@ -80,6 +81,10 @@ class RunReply(TypedDict):
     stopped: bool
     stop_reason: str | None
     model: str | None
+    api: str | None
+    prompt_version: str | None
+    toolset_version: str | None
+    correlation_ids: dict[str, str]
     input_tokens: int
     output_tokens: int
     cost_usd: Dollars
@@ -87,6 +92,7 @@ class RunReply(TypedDict):
     heartbeat_seconds: float
     lease_seconds: float
     created_at: datetime
+    erased_at: datetime | None
     call: NotRequired[CallReply | None]
 
 
@@ -164,6 +170,7 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "heartbeat_seconds": settings.CLAIM_SECONDS / 3,
         "deadline": call.deadline,
         "created_at": call.created_at,
+        "erased_at": call.erased_at,
         "output": _raw(call.output_json),
     }
 
@@ -182,6 +189,10 @@ def run_reply(actor: Actor, run: Run) -> RunReply:
         "stopped": run.stopped_at is not None,
         "stop_reason": run.stop_reason or None,
         "model": run.model or None,
+        "api": run.api or None,
+        "prompt_version": run.prompt_version or None,
+        "toolset_version": run.toolset_version or None,
+        "correlation_ids": run.correlation_ids,
         "input_tokens": run.input_tokens,
         "output_tokens": run.output_tokens,
         "cost_usd": run.cost_usd,
@@ -189,6 +200,7 @@ def run_reply(actor: Actor, run: Run) -> RunReply:
         "heartbeat_seconds": settings.LEASE_SECONDS / 3,
         "lease_seconds": settings.LEASE_SECONDS,
         "created_at": run.created_at,
+        "erased_at": run.erased_at,
     }
 
 

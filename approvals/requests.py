@@ -12,6 +12,7 @@ from common.errors import validated
 
 MAX_WAIT_SECONDS = 60
 MAX_EXPIRY_SECONDS = 10 * 365 * 86400
+MAX_RETENTION_DAYS = 36_500
 
 
 def _without_nul(text: str) -> str:
@@ -47,7 +48,24 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Submission(Request):
+class Provenance(Request):
+    """What a run runs on, in the agent's words. The run keeps the first that it is told of each."""
+
+    model: Name | None = Field(None, description="The model's id.")
+    api: Name | None = Field(None, description="The API through which the model is called.")
+    prompt_version: Name | None = None
+    toolset_version: Name | None = None
+    correlation_ids: Annotated[dict[Name, Name], Field(max_length=20)] | None = Field(
+        None, description="The run's ids in other systems, such as a trace or a ticket."
+    )
+
+    def versions(self) -> dict[str, str]:
+        """Those that were given. They are metadata, where the ids are content."""
+        names = ("model", "api", "prompt_version", "toolset_version")
+        return {name: value for name in names if (value := getattr(self, name))}
+
+
+class Submission(Provenance):
     run: Name
     call_id: Name
     tool: Name
@@ -145,11 +163,15 @@ class HandOver(Request):
     text: Note | None = None
 
 
+class RetentionPeriod(Request):
+    days: int | None = Field(ge=1, le=MAX_RETENTION_DAYS, description="Null keeps content for ever.")
+
+
 class Lease(Request):
     lease: Name = Field(description="A random string of the driver's own, so that a repeat is harmless.")
 
 
-class RunStart(Lease):
+class RunStart(Lease, Provenance):
     run: Name
     goal: Prose | None = None
     profile: Name = Field(description="Only a worker with the same profile is offered this run.")
@@ -175,7 +197,7 @@ class RunRequest(Request):
     nonce: Name
 
 
-class Taking(Lease):
+class Taking(Lease, Provenance):
     state: JsonObject = {}
 
 

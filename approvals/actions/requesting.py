@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts.access import require_agent, require_role
 from accounts.models import Role
 from approvals import showing, topics
-from approvals.actions.runs import changed, holds, leased, never_started
+from approvals.actions.runs import changed, holds, leased, never_started, starting
 from approvals.models import Run
 from approvals.requests import ReadyRuns, RunRequest, Taking
 from approvals.transitions import locked_run, save
@@ -89,11 +89,10 @@ def take(actor: Actor, run_id: UUID, request: Taking) -> Action[Run]:
         return run
     if not (run.start_by and run.start_by > now):
         raise Conflict("not_ready", "This run is not waiting to be started.")
-    fields = leased(request.lease) | {"state_json": exactjson.dumps(request.state)}
+    entry, fields = starting(run, request)
+    fields |= leased(request.lease) | {"state_json": exactjson.dumps(request.state)}
     yield changed(run)
-    return (
-        yield from save(actor, run, [Entry("run.started", {}, {"run": run.key})], start_by=None, **fields)
-    )
+    return (yield from save(actor, run, [entry], start_by=None, **fields))
 
 
 def expire_requests() -> Action[int]:

@@ -12,7 +12,7 @@ from accounts.access import require_agent, require_role
 from accounts.models import Role
 from approvals import showing, topics
 from approvals.models import UNCLAIMED, Call, Cause, Run, RunStatus, Status
-from approvals.requests import Parking, RunEnd, RunStart, Usage
+from approvals.requests import Parking, Provenance, RunEnd, RunStart, Usage
 from approvals.transitions import current, end, locked_run, on_call, save
 from audit.actors import Actor
 from audit.log import Entry
@@ -40,6 +40,15 @@ def never_started(stop_reason: str) -> dict[str, Any]:
     return ended | {"start_by": None, "stop_reason": stop_reason}
 
 
+def starting(run: Run, told: Provenance, **content: str) -> tuple[Entry, dict[str, Any]]:
+    """The event of a run's start, and the columns for what the agent runs it on."""
+    fields = {name: value for name, value in told.versions().items() if not getattr(run, name)}
+    if told.correlation_ids and not run.correlation_ids:
+        fields["correlation_ids_json"] = exactjson.dumps(told.correlation_ids)
+    ids = {"correlation_ids": told.correlation_ids} if told.correlation_ids else {}
+    return Entry("run.started", told.versions(), {"run": run.key, **content, **ids}), fields
+
+
 def holds(run: Run, lease: str) -> bool:
     # A lapsed lease still counts until someone else takes the run, so that our downtime doesn't end it.
     return run.status == RunStatus.RUNNING and run.lease == lease
@@ -65,8 +74,9 @@ def start(actor: Actor, request: RunStart) -> Action[Run]:
     if run.status != RunStatus.OPEN:
         raise Conflict("run_exists", f"This agent already has a run of that name, and it is {run.status}.")
     goal = request.goal or run.goal
-    entry = Entry("run.started", {}, {"run": run.key, "goal": goal})
-    fields = {"goal": goal, "profile": request.profile, "state_json": exactjson.dumps(request.state)}
+    entry, fields = starting(run, request, goal=goal)
+    fields |= {"goal": goal, "profile": request.profile, "state_json": exactjson.dumps(request.state)}
+    fields["erased_at"] = None  # it has content again
     yield changed(run)
     return (yield from save(actor, run, [entry], **fields, **leased(request.lease)))
 
@@ -146,6 +156,7 @@ def stop_locked(actor: Actor, run: Run, reason: str) -> Action[Run]:
         return run
     entry = Entry("run.stopped", {}, {"reason": reason})
     ending = never_started("stopped") if run.status == RunStatus.REQUESTED else {}
+    ending["erased_at"] = None  # the reason is new content
     run = yield from save(actor, run, [entry], stopped_at=timezone.now(), stop_note=reason, **ending)
     yield from _cancel_unclaimed(actor, run, Cause.RUN_STOPPED, reason)
     yield Announce([topics.inbox(run.workspace_id)])  # a stopped run no longer needs attention

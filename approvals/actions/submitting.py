@@ -13,6 +13,7 @@ from approvals import showing, topics
 from approvals.actions import executing
 from approvals.actions.assessing import as_shown, assessed
 from approvals.assessment import Assessment, Content, Subject
+from approvals.history import search
 from approvals.models import Call, Cause, Status
 from approvals.questions import QUESTION_TOOL, questions_in
 from approvals.requests import Claim, Submission
@@ -93,6 +94,7 @@ def _drafted(actor: Actor, submission: Submission) -> Action[_Draft]:
         "evidence_json": submission.evidence,
         "observed_json": submission.observed,
         "annotations_json": submission.annotations,
+        "correlation_ids_json": submission.correlation_ids or None,
     }
     prose = {"goal": submission.goal, "reason": submission.reason, "cwd": submission.cwd}
     texts = {name: exactjson.dumps(value) for name, value in objects.items() if value is not None}
@@ -108,6 +110,8 @@ def _first_digest(submission: Submission, salt: str) -> str:
 
 
 def _repeat(actor: Actor, submission: Submission, call: Call) -> Action[tuple[Call, bool]]:
+    if call.erased_at and submission.tool == call.tool:
+        return call, False  # there is no input left to compare, and it has ended for good
     if _first_digest(submission, call.salt) != call.first_digest:
         detail = "This run and call_id were already used with another tool, input or cwd."
         raise CallConflict(call, "call_mismatch", detail)
@@ -138,14 +142,20 @@ def _within_cap(actor: Actor, insert: Action[Call | None]) -> Action[Call | None
 
 
 @cache
-def _insertion(fields: tuple[str, ...]) -> str:
+def _insertion(fields: tuple[str, ...], provenance: tuple[str, ...]) -> str:
+    first_told = "".join(
+        f", {name} = CASE coalesce(run.{name.removeprefix(showing.TWIN)}, '') "
+        f"WHEN '' THEN excluded.{name} ELSE run.{name} END"
+        for name in provenance
+    )
     # Updating an existing run locks it, so a call can't slip in while the run is being stopped.
     return f"""WITH run AS (
-INSERT INTO approvals_run AS run (id, workspace_id, agent_id, agent_name, key, created_at, goal, masked_goal)
+INSERT INTO approvals_run AS run (id, workspace_id, agent_id, agent_name, key, created_at, goal, masked_goal
+  {"".join(f", {name}" for name in provenance)})
 VALUES (%(new_run)s, %(workspace_id)s, %(agent_id)s, %(agent_name)s, %(run_key)s, %(created_at)s,
-  %(goal)s, %(masked_goal)s)
+  %(goal)s, %(masked_goal)s{"".join(f", %({name})s" for name in provenance)})
 ON CONFLICT (agent_id, key) DO UPDATE SET goal = CASE run.goal WHEN '' THEN excluded.goal ELSE run.goal END,
-  masked_goal = CASE run.goal WHEN '' THEN excluded.masked_goal ELSE run.masked_goal END
+  masked_goal = CASE run.goal WHEN '' THEN excluded.masked_goal ELSE run.masked_goal END{first_told}
 RETURNING id, goal, masked_goal, stopped_at), changed AS (
 INSERT INTO approvals_call (run_id, goal, masked_goal, {", ".join(fields)})
 SELECT id, coalesce(nullif(%(goal)s, ''), goal),
@@ -183,6 +193,11 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
         **{showing.TWIN + name: masks[name] for name in showing.MASKED[Call] if name in masks},
     }
     goal = {"goal": fields.pop("goal", ""), "masked_goal": fields.pop("masked_goal", None)}
+    versions = submission.versions()
+    provenance: dict[str, str | None] = {**versions}
+    if ids := fields.pop("correlation_ids_json", None):
+        provenance["correlation_ids_json"] = ids
+        provenance["masked_correlation_ids_json"] = masks.get("correlation_ids_json")
     entries = []
     if stop_note is not None:
         fields |= {"status": "denied", "cause": Cause.RUN_STOPPED.value, "note": stop_note, "ended_at": now}
@@ -205,11 +220,14 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
     told = {"run": submission.run, "call_id": submission.call_id} | showing.logged(texts, masks)
     data = {"tool": submission.tool, "status": fields["status"], "cause": fields.get("cause", "")}
     told.pop("observed", None)  # up to a megabyte of a file, and what was shown of it is in the diff
-    submitted = as_shown("call.submitted", fields, data, told)
+    submitted = as_shown("call.submitted", fields, data | versions, told)
     events, params = appending(actor, [submitted, *entries])
     outbox = TO_OUTBOX if fields["status"] == "pending" else ""
+    findable, terms = search.of_new_call(fields)
+    params |= terms
     rows = yield Query(
-        f"{_insertion(tuple(fields))}{events}{outbox} SELECT run_id, goal, masked_goal FROM changed",
-        params | fields | goal | {"new_run": new_id()},
+        f"{_insertion(tuple(fields), tuple(provenance))}{events}{outbox}{findable} "
+        "SELECT run_id, goal, masked_goal FROM changed",
+        params | fields | goal | provenance | {"new_run": new_id()},
     )
     return Call(run_id=rows[0][0], goal=rows[0][1], masked_goal=rows[0][2], **fields) if rows else None

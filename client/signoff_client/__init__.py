@@ -21,7 +21,7 @@ from .errors import (
     Unreachable,
 )
 from .gate import Gate, Permit, in_run
-from .records import Call, Run, ToolCall
+from .records import Call, Provenance, Run, ToolCall
 
 __all__ = [
     "AlreadyClaimed",
@@ -38,6 +38,7 @@ __all__ = [
     "InvalidInput",
     "NotRun",
     "Permit",
+    "Provenance",
     "Redirected",
     "Run",
     "SignoffError",

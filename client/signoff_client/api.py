@@ -10,7 +10,7 @@ from .config import Config
 from .errors import Unreachable
 from .exchange import exchange
 from .output import reportable
-from .records import Call, JsonObject, Run, ToolCall, Usage
+from .records import Call, JsonObject, Provenance, Run, ToolCall, Usage
 from .steps import Sleep, Steps
 
 # Half the server's limit, to stay inside the idle time-out of common proxies.
@@ -24,6 +24,10 @@ def _path(*segments: str, **query: object) -> str:
     return "".join("/" + quote(str(segment), safe="") for segment in segments) + (
         f"?{given}" if given else ""
     )
+
+
+def _told(provenance: Provenance | None) -> JsonObject:
+    return provenance._asdict() if provenance else {}
 
 
 class Api:
@@ -61,8 +65,8 @@ class Api:
         queue: bool = True,
     ) -> Steps[Call]:
         """With an `attempt`, a call that policy allows is claimed in the same request."""
-        fields = request._asdict() | {"check": None, "inspect": None}
-        fields |= {"preconditions": preconditions, "observed": observed}
+        fields = request._asdict() | {"check": None, "inspect": None, "provenance": None}
+        fields |= {"preconditions": preconditions, "observed": observed} | _told(request.provenance)
         if attempt:
             fields |= {"claim": True, "attempt": attempt}
         if not queue:
@@ -129,10 +133,17 @@ class Api:
         return self._change_call(id, "settle", status=status, reason=reason)
 
     def start_run(
-        self, run: str, *, lease: str, profile: str, goal: str | None = None, state: JsonObject | None = None
+        self,
+        run: str,
+        *,
+        lease: str,
+        profile: str,
+        goal: str | None = None,
+        state: JsonObject | None = None,
+        provenance: Provenance | None = None,
     ) -> Steps[Run]:
         fields = {"run": run, "lease": lease, "profile": profile, "goal": goal, "state": state}
-        return Run((yield from self._post("/runs", fields)))
+        return Run((yield from self._post("/runs", fields | _told(provenance))))
 
     def get_run(self, id: str) -> Steps[Run]:
         return Run((yield from self._get(_path("runs", id))))
@@ -156,9 +167,11 @@ class Api:
         call = fields.pop("call", None)
         return Run(fields), Call(call) if call else None
 
-    def take_run(self, id: str, lease: str, state: JsonObject | None = None) -> Steps[Run]:
+    def take_run(
+        self, id: str, lease: str, state: JsonObject | None = None, provenance: Provenance | None = None
+    ) -> Steps[Run]:
         """Leases a run that a person has requested."""
-        return self._change_run(id, "take", lease=lease, state=state)
+        return self._change_run(id, "take", lease=lease, state=state, **_told(provenance))
 
     def renew_lease(self, id: str, lease: str) -> Steps[Run]:
         return self._change_run(id, "heartbeat", lease=lease)

@@ -101,4 +101,6 @@ def not_run(call: Call) -> NotRun:
         "cancelled": Cancelled,
         **dict.fromkeys(("running", "succeeded", "failed", "unknown"), AlreadyClaimed),
     }
+    if call.status == "answered" and call.erased_at:
+        return NotRun(call)  # The answers are gone.
     return kinds.get(call.status, NotRun)(call)

@@ -20,13 +20,15 @@ from .errors import ApiError, InvalidInput, NotRun, Pending, SignoffError, Timed
 from .exact_json import numbers_like
 from .exchange import warn
 from .heartbeat import Heartbeat
-from .records import Call, JsonObject, ToolCall
+from .records import Call, JsonObject, Provenance, ToolCall
 from .steps import Blocking, Steps
 
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
 PARTING_SECONDS = 2.0
 
-_current_run: ContextVar[tuple[str, str | None] | None] = ContextVar("signoff_run", default=None)
+_current_run: ContextVar[tuple[str, str | None, Provenance | None] | None] = ContextVar(
+    "signoff_run", default=None
+)
 
 
 def random_key() -> str:
@@ -34,10 +36,12 @@ def random_key() -> str:
 
 
 @contextmanager
-def in_run(goal: str | None = None, *, run: str | None = None) -> Iterator[str]:
+def in_run(
+    goal: str | None = None, *, run: str | None = None, provenance: Provenance | None = None
+) -> Iterator[str]:
     """Groups the calls made inside the block, in this thread or task, as one run with one goal."""
     key = run or random_key()
-    previous = _current_run.set((key, goal))
+    previous = _current_run.set((key, goal, provenance))
     try:
         yield key
     finally:
@@ -104,12 +108,14 @@ class Gate:
         *,
         run: str | None = None,
         goal: str | None = None,
+        provenance: Provenance | None = None,
         retry_seconds: float | None = None,
         on_pending: Callable[[Call], object] | None = None,
     ) -> None:
         self.client = Client(url, token, retry_seconds=retry_seconds)
         self.api = self.client.api
-        self._run = (run or random_key(), goal)
+        self._run = (run or random_key(), goal, provenance)
+        self.provenance = provenance
         self._on_pending = on_pending or (lambda call: warn("Waiting for a decision: %s", call.url))
 
     @cached_property
@@ -133,7 +139,7 @@ class Gate:
         timeout: float | None = None,
     ) -> Passage:
         """For `with` or `async with`. The block runs only with approval, and its end is reported."""
-        run, goal = _current_run.get() or self._run
+        run, goal, provenance = _current_run.get() or self._run
         folder = None if cwd is None else os.path.abspath(cwd)  # noqa: PTH100 (pathlib is slow to import)
         request = ToolCall(
             run,
@@ -148,6 +154,7 @@ class Gate:
             expires_in,
             check,
             annotations,
+            provenance=provenance or self.provenance,
         )
         return Passage(self, request, timeout)
 

@@ -9,6 +9,17 @@ from typing import Any, NamedTuple
 JsonObject = dict[str, Any]
 
 
+class Provenance(NamedTuple):
+    """What a run runs on, for the record."""
+
+    model: str | None = None
+    api: str | None = None
+    prompt_version: str | None = None
+    toolset_version: str | None = None
+    # The run's ids in other systems, such as {"trace": "4bf9…", "ticket": "OPS-12"}.
+    correlation_ids: dict[str, str] | None = None
+
+
 class ToolCall(NamedTuple):
     """A call that an agent wants to make. `run` and `call_id` together name it."""
 
@@ -28,6 +39,7 @@ class ToolCall(NamedTuple):
     annotations: JsonObject | None = None
     # Where the server said to look on this machine. None until it has been asked.
     inspect: JsonObject | None = None
+    provenance: Provenance | None = None
 
 
 class Record:
@@ -73,6 +85,7 @@ class Call(Record):
     heartbeat_seconds: int | Decimal
     deadline: str | None
     created_at: str
+    erased_at: str | None
     output: Any
 
 
@@ -86,6 +99,11 @@ class Run(Record):
     stopped: bool
     stop_reason: str | None
     model: str | None
+    api: str | None
+    prompt_version: str | None
+    toolset_version: str | None
+    correlation_ids: dict[str, str]
+    erased_at: str | None
     input_tokens: int
     output_tokens: int
     cost_usd: int | Decimal

@@ -39,6 +39,9 @@ def test_a_run_defers_at_each_call_and_adds_up_its_usage_once(bench, reviewer):
     run = end.run
     assert (run.status, run.stop_reason, run.result, run.model) == ("finished", "end_turn", "Done.", MODEL)
     assert (run.input_tokens, run.output_tokens) == (4 * INPUT_TOKENS, 4 * OUTPUT_TOKENS)
+    assert run.api == "anthropic messages"
+    assert run.prompt_version.startswith("claude-agent-sdk 0.")
+    assert run.toolset_version not in (None, run.prompt_version)
     assert 0 < run.cost_usd == round(Decimal(end.sdk_result.total_cost_usd), 6)
 
 

@@ -18,6 +18,7 @@ from signoff_client import (
     Expired,
     Gate,
     NotRun,
+    Provenance,
     Redirected,
     TimedOut,
     ToolCall,
@@ -285,3 +286,16 @@ def test_in_run_groups_calls_under_a_goal(gate, reviewer, run_key):
         pass
     assert [call.goal for call in reviewer.calls(inner)] == ["Read the manual"]
     assert len(reviewer.calls(run_key)) == 1
+
+
+def test_provenance_is_passed_on(server, token, run_key):
+    told = Provenance("model-1", "responses", "prompt 7", "tools 3", {"ticket": "OPS-12"})
+    gate = Gate(server.url, token, provenance=Provenance(model="the gate's"))
+    with in_run(run=run_key, provenance=told), gate.call(**READ):
+        pass
+    with gate.call(**READ) as permit:
+        pass
+    run = gate.client.find_run(run_key)
+    assert Provenance(*(getattr(run, name) for name in Provenance._fields)) == told
+    assert gate.client.get_run(permit.call.run_id).model == "the gate's"
+    gate.client.close()

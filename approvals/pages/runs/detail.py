@@ -62,6 +62,7 @@ def detail(request: PageRequest, run_id: UUID) -> HttpResponse:
         "unknown": calls.filter(status=Status.UNKNOWN)[:OPEN_CALLS_SHOWN] if tally.unknown else [],
         "cost": dollars(run.cost_usd),
         "tokens": f"{run.input_tokens:,} in, {run.output_tokens:,} out",
+        "correlation_ids": list(run.correlation_ids.items()),
         "place": mask_text(run.place),
         "result": result,
         "result_left_out": len(run.result) - len(result),

@@ -17,7 +17,7 @@ from ..gate import PARTING_SECONDS, Gate, random_key
 from ..heartbeat import Heartbeat
 from ..records import Call, JsonObject, Run, ToolCall, Usage
 from .leg import Leg, not_submitted
-from .options import fingerprint, hardened
+from .options import fingerprint, hardened, provenance_of
 from .transcripts import transcript_folder
 
 AFTER_A_CRASH = (
@@ -55,6 +55,7 @@ class Agent:
         self.client = self.gate.async_client
         self.options = hardened(options, self.gate.api.config.token)
         self.profile = profile or fingerprint(options)
+        self.provenance = provenance_of(self.options, self.gate.provenance)
         self.on_message = on_message
         self.home = f"{socket.gethostname()}:{transcript_folder(self.options)}"
 
@@ -84,7 +85,12 @@ async def run(
     state = agent.state_in(working_folder(agent.options.cwd or "."))
     lease = random_key()
     started = await agent.client.start_run(
-        str(uuid.uuid4()), lease=lease, profile=agent.profile, goal=goal, state=state
+        str(uuid.uuid4()),
+        lease=lease,
+        profile=agent.profile,
+        goal=goal,
+        state=state,
+        provenance=agent.provenance,
     )
     driver = Driver(agent, started, lease)
     try:

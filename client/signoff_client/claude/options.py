@@ -6,9 +6,10 @@ import os
 from dataclasses import asdict, replace
 from typing import Any
 
-from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher
+from claude_agent_sdk import ClaudeAgentOptions, HookCallback, HookMatcher, __version__
 
 from ..errors import ConfigError
+from ..records import Provenance
 from .answers import deny
 
 # Left out: subagents, whose calls can't be deferred, and tools that act later or move the working folder.
@@ -131,13 +132,9 @@ def _restricted(matcher: HookMatcher) -> HookMatcher:
 
 def fingerprint(options: ClaudeAgentOptions) -> str:
     """Equal for options that make the same agent. Folder, environment and credentials are left out."""
-    servers = options.mcp_servers
-    facts = {
-        "tools": options.tools,
-        "disallowed_tools": sorted(options.disallowed_tools),
+    facts = _toolset(options) | {
         "system_prompt": options.system_prompt,
         "model": options.model,
-        "mcp_servers": sorted(servers) if isinstance(servers, dict) else servers,
         "agents": {name: _given(asdict(agent)) for name, agent in (options.agents or {}).items()},
         "hooks": {event: [each.matcher for each in hooks] for event, hooks in (options.hooks or {}).items()},
         "sandbox": options.sandbox,
@@ -148,8 +145,40 @@ def fingerprint(options: ClaudeAgentOptions) -> str:
         "max_budget_usd": options.max_budget_usd,
         "session_store": options.session_store is not None or None,
     }
-    text = json.dumps(_given(facts), sort_keys=True, default=str)
-    return "claude:" + hashlib.sha256(text.encode()).hexdigest()[:32]
+    return "claude:" + _hash(_given(facts))[:32]
+
+
+def provenance_of(options: ClaudeAgentOptions, stated: Provenance | None) -> Provenance:
+    """What the caller has `stated`, and for the rest what the hardened options tell."""
+    stated, env = stated or Provenance(), {**os.environ, **options.env}
+    clouds = [
+        cloud
+        for cloud in ("bedrock", "vertex", "foundry")
+        if env.get(f"CLAUDE_CODE_USE_{cloud.upper()}", "").strip().lower() in ("1", "true", "yes", "on")
+    ]
+    # The SDK's version stands for the bundled CLI's own prompt and built-in tools.
+    sdk = f"claude-agent-sdk {__version__}"
+    trace = {"traceparent": env["TRACEPARENT"][:255]} if env.get("TRACEPARENT") else {}
+    return Provenance(
+        stated.model or options.model or None,
+        stated.api or f"{clouds[0] if clouds else 'anthropic'} messages",
+        stated.prompt_version or f"{sdk}, sha256:{_hash(options.system_prompt)[:12]}",
+        stated.toolset_version or f"{sdk}, sha256:{_hash(_toolset(options))[:12]}",
+        stated.correlation_ids or trace or None,
+    )
+
+
+def _toolset(options: ClaudeAgentOptions) -> dict[str, Any]:
+    servers = options.mcp_servers
+    return {
+        "tools": options.tools,
+        "disallowed_tools": sorted(options.disallowed_tools),
+        "mcp_servers": sorted(servers) if isinstance(servers, dict) else servers,
+    }
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

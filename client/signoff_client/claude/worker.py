@@ -145,7 +145,7 @@ class _Worker:
         task.add_done_callback(self.tasks.discard)
 
     async def _begin(self, id: str, lease: str) -> tuple[Run, None]:
-        run = await self._client.take_run(id, lease, self._new_state)
+        run = await self._client.take_run(id, lease, self._new_state, self._agent.provenance)
         run.state = self._new_state  # The folder is never the server's to choose.
         return run, None
 
