@@ -10,7 +10,7 @@ from agents.replies import CallPage, CallReply, Identity, Revealed, call_reply
 from agents.routing import Exchange, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
-from approvals.actions import deciding, executing, revealing, submitting
+from approvals.actions import deciding, erasing, executing, revealing, submitting
 from approvals.models import Call, Status
 from approvals.requests import (
     Claim,
@@ -149,6 +149,12 @@ async def revoke_approval(exchange: Exchange, request: Explanation) -> CallReply
     return call_reply(
         exchange.actor, await exchange.db.run(executing.revoke(exchange.actor, exchange.id, request.reason))
     )
+
+
+@endpoint("POST", "calls/{id}/erase")
+async def erase_call(exchange: Exchange, request: Nothing) -> CallReply:
+    """Erase the content of a call that has ended (admin). This can't be undone."""
+    return call_reply(exchange.actor, await exchange.db.run(erasing.erase_call(exchange.actor, exchange.id)))
 
 
 @endpoint("POST", "calls/{id}/settle")

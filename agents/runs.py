@@ -6,7 +6,7 @@ from agents.replies import RunPage, RunReply, call_reply, run_reply
 from agents.routing import Exchange, HungUp, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
-from approvals.actions import requesting, runs
+from approvals.actions import erasing, requesting, runs
 from approvals.models import Run
 from approvals.requests import Explanation, Lease, Parking, ReadyRuns, RunEnd, RunStart, Taking
 
@@ -90,6 +90,12 @@ async def park_run(exchange: Exchange, request: Parking) -> RunReply:
 async def finish_run(exchange: Exchange, request: RunEnd) -> RunReply:
     """End the run (agent). Its unclaimed calls are cancelled."""
     return run_reply(exchange.actor, await exchange.db.run(runs.finish(exchange.actor, exchange.id, request)))
+
+
+@endpoint("POST", "runs/{id}/erase")
+async def erase_run(exchange: Exchange, request: Nothing) -> RunReply:
+    """Erase the content of a run that can't go on, and of all its calls (admin). This can't be undone."""
+    return run_reply(exchange.actor, await exchange.db.run(erasing.erase_run(exchange.actor, exchange.id)))
 
 
 @endpoint("POST", "runs/{id}/stop")

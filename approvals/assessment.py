@@ -87,6 +87,10 @@ def warm_up() -> None:
     effects.analyse("Bash", {"command": "git status && psql -c 'SELECT a FROM b'"}, "/")
 
 
+def stored_analysis(analysis: effects.Analysis) -> str:
+    return exactjson.dumps({name: getattr(analysis, name) for name in _STORED})
+
+
 def _judged(tool: str, analysis: effects.Analysis) -> Assessment:
     verdict = judge(analysis)
     return Assessment(
@@ -94,7 +98,7 @@ def _judged(tool: str, analysis: effects.Analysis) -> Assessment:
         kind_of(tool, analysis),
         len(analysis.warnings),
         analysis.summary,
-        exactjson.dumps({name: getattr(analysis, name) for name in _STORED}),
+        stored_analysis(analysis),
         verdict.then,
         verdict.why,
         {"scripts": analysis.scripts[:MOST_TO_INSPECT], "deletes": analysis.deletes[:MOST_TO_INSPECT]},

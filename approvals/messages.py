@@ -14,6 +14,7 @@ DECIDED = {
 }
 _NOT_RUN = "This call was not run."
 _STOP = "A person stopped this run. Make no more tool calls: say briefly where the work stands, and end."
+_ERASED = "Its content has since been erased, and it can never run again under this id."
 _FOR_MODEL = {
     Cause.POLICY: "Policy does not allow it. Do not retry it or get the same effect another way.",
     Cause.RUN_STOPPED: _STOP,
@@ -49,7 +50,11 @@ def for_model(call: Call, *, claimed: bool = False) -> str | None:
     """`claimed` is true only in the reply that lets the agent run the call."""
     if call.status == Status.PENDING:
         return None
-    if claimed or call.status == Status.APPROVED:
+    if call.erased_at:
+        stop = _STOP if call.cause == Cause.RUN_STOPPED or "stop" in (call.decision or {}) else ""
+        ending = _ALREADY_CLAIMED.get(Status(call.status)) or f"{_NOT_RUN} It was {call.status}."
+        parts = [ending, _ERASED, stop]
+    elif claimed or call.status == Status.APPROVED:
         parts = [_edit(call)]
     elif call.claimed_at:
         parts = [_ALREADY_CLAIMED[Status(call.status)], _edit(call), _labelled("A person's note", call.note)]

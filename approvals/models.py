@@ -4,6 +4,8 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Case, F, Q, Value, When
 
@@ -30,6 +32,10 @@ CLAIMED = (Status.RUNNING, Status.SUCCEEDED, Status.FAILED, Status.UNKNOWN)
 WITH_DEADLINE = (*UNCLAIMED, Status.RUNNING)
 # An unknown call has an `ended_at`, but may still be running.
 ENDED = tuple(status for status in Status if status not in (*WITH_DEADLINE, Status.UNKNOWN))
+
+
+# Stands in for an erased call's summary and an erased run's goal, wherever those are shown.
+ERASED = "Content erased"
 
 
 class Cause(models.TextChoices):
@@ -206,6 +212,8 @@ class Call(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, null=True, db_index=False, related_name="+")
     decided_by = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
     decided_at = models.DateTimeField(null=True)
+    # The channel of that person's decision.
+    decided_through = models.TextField(null=True)
     claimed_at = models.DateTimeField(null=True)
     attempt = models.TextField(default="", db_default="")
     ended_at = models.DateTimeField(null=True)
@@ -274,6 +282,16 @@ class Call(models.Model):
             models.Index(
                 fields=["workspace", "kind", "decided_at"], condition=Q(asked=True), name="call_by_kind"
             ),
+            models.Index(
+                fields=["workspace", "decided_by", "id"],
+                condition=~Q(decided_by=None),
+                name="call_by_reviewer",
+            ),
+            models.Index(
+                fields=["workspace", "decided_through", "id"],
+                condition=~Q(decided_through=None),
+                name="call_by_channel",
+            ),
             models.Index(fields=["deadline"], condition=~Q(deadline=None), name="call_due"),
             models.Index(
                 fields=["agent", "id"],
@@ -330,6 +348,34 @@ class Call(models.Model):
     @cached_property
     def output(self) -> Any:
         return _parsed(self.output_json)
+
+
+class Terms(models.Model):
+    """What a call is found by, apart from its row, which changes too often for a GIN. See `history.search`."""
+
+    call_id = models.UUIDField(primary_key=True)
+    period = ArrayField(models.TextField(db_collation="C"))
+    facets = ArrayField(models.TextField(db_collation="C"))
+    words = ArrayField(models.TextField(db_collation="C"))
+
+    class Meta:
+        # Every search reads the pending list, and one submit has to empty it, so it is kept short.
+        indexes = [
+            GinIndex(fields=["period", "facets", "words"], gin_pending_list_limit=256, name="call_terms")
+        ]
+
+
+class Target(models.Model):
+    """One spelling of something that a call touches, or touched before it was edited."""
+
+    pk = models.CompositePrimaryKey("call_id", "key")
+    call_id = models.UUIDField()
+    workspace_id = models.BigIntegerField()
+    period = models.IntegerField()
+    key = models.TextField(db_collation="C")
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace_id", "period", "key", "call_id"], name="target_by_start")]
 
 
 class Retention(models.Model):

@@ -7,9 +7,9 @@ from accounts.models import Role
 from approvals import topics
 from approvals.models import Call, Status
 from approvals.requests import Comment, HandOver
-from approvals.transitions import HAND_OVER_TO_OUTBOX, CallConflict, current, on_call, save
+from approvals.transitions import HAND_OVER_TO_OUTBOX, CallConflict, on_call, save
 from audit.actors import Actor
-from audit.log import Entry, append
+from audit.log import Entry
 from common.errors import Invalid
 from common.steps import Action, Announce, Query
 
@@ -22,8 +22,14 @@ _NAME_OF = {
 
 def comment(actor: Actor, call_id: UUID, request: Comment) -> Action[None]:
     require_role(actor, Role.REVIEWER)
-    call = yield from current(actor, call_id)
-    yield from append(actor, Entry("call.commented", {}, {"text": request.text}), call.run_id, call.id)
+
+    def step(call: Call) -> Action[Call]:
+        if call.erased_at:
+            raise CallConflict(call, "erased", "This call's content was erased, so it takes no comments.")
+        return save(actor, call, [Entry("call.commented", {}, {"text": request.text})])
+
+    # A write to the row, so that no comment can slip in behind an erasure.
+    call = yield from on_call(actor, call_id, step)
     yield Announce([topics.run(call.run_id)])
 
 

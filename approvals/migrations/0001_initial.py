@@ -1,3 +1,5 @@
+import django.contrib.postgres.fields
+import django.contrib.postgres.indexes
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -79,6 +81,7 @@ class Migration(migrations.Migration):
                 ("digest", models.TextField()),
                 ("first_digest", models.TextField()),
                 ("decided_at", models.DateTimeField(null=True)),
+                ("decided_through", models.TextField(null=True)),
                 ("claimed_at", models.DateTimeField(null=True)),
                 ("attempt", models.TextField(db_default="", default="")),
                 ("ended_at", models.DateTimeField(null=True)),
@@ -284,6 +287,57 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Target",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "call_id", "key", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("call_id", models.UUIDField()),
+                ("workspace_id", models.BigIntegerField()),
+                ("period", models.IntegerField()),
+                ("key", models.TextField(db_collation="C")),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["workspace_id", "period", "key", "call_id"], name="target_by_start")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Terms",
+            fields=[
+                ("call_id", models.UUIDField(primary_key=True, serialize=False)),
+                (
+                    "period",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(db_collation="C"), size=None
+                    ),
+                ),
+                (
+                    "facets",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(db_collation="C"), size=None
+                    ),
+                ),
+                (
+                    "words",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(db_collation="C"), size=None
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    django.contrib.postgres.indexes.GinIndex(
+                        fields=["period", "facets", "words"], gin_pending_list_limit=256, name="call_terms"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
                 (
@@ -405,6 +459,22 @@ class Migration(migrations.Migration):
                 condition=models.Q(("asked", True)),
                 fields=["workspace", "kind", "decided_at"],
                 name="call_by_kind",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("decided_by", None), _negated=True),
+                fields=["workspace", "decided_by", "id"],
+                name="call_by_reviewer",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("decided_through", None), _negated=True),
+                fields=["workspace", "decided_through", "id"],
+                name="call_by_channel",
             ),
         ),
         migrations.AddIndex(

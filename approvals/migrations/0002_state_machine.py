@@ -37,13 +37,29 @@ CREATE TRIGGER erased_wholly BEFORE UPDATE OF erased_at ON approvals_call FOR EA
 WHEN (NEW.erased_at IS DISTINCT FROM OLD.erased_at AND NOT (OLD.erased_at IS NULL
   AND OLD.status NOT IN ('pending', 'approved', 'running', 'unknown')
   AND (NEW.digest, NEW.tool, NEW.input_json, NEW.salt) = (OLD.digest, OLD.tool, '{}', '')
-  AND num_nonnulls(NEW.cwd, NEW.masked_cwd, NEW.masked_input_json,
-    NEW.original_input_json, NEW.masked_original_input_json) = 0))
+  AND coalesce(NEW.original_input_json, '{}') = '{}'
+  AND num_nonnulls(NEW.cwd, NEW.masked_cwd, NEW.masked_input_json, NEW.masked_original_input_json) = 0))
 EXECUTE FUNCTION approvals_refuse('a call can not be erased that way');
 
 CREATE TRIGGER claimed_once BEFORE UPDATE OF claimed_at, attempt ON approvals_call FOR EACH ROW
 WHEN (OLD.claimed_at IS NOT NULL)
 EXECUTE FUNCTION approvals_refuse('a call is claimed only once');
+"""
+
+# For both a call's text and a search of it. Case, accents and English endings are dropped, punctuation parts
+# words, and each Chinese or Japanese character is a word.
+WORDS = r"""
+CREATE FUNCTION approvals_words(said text) RETURNS text[] LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+  IF octet_length(said) > length(said) THEN
+    said := regexp_replace(normalize(said, NFKD), '[\u0300-\u036f]', '', 'g');
+    said := regexp_replace(said, '[\u0080-\u00bf\u2000-\u2bff\u3000-\u3003\u3008-\u3020]', ' ', 'g');
+    said := regexp_replace(said, '[\u3041-\u30ff\u3400-\u9fff\U0001f000-\U0001faff]', ' \& ', 'g');
+    said := replace(replace(lower(said), 'ß', 'ss'), 'ς', 'σ');
+  END IF;
+  RETURN ARRAY(SELECT DISTINCT coalesce((ts_lexize('pg_catalog.english_stem', left(word, 100)))[1], word) COLLATE "C"
+    FROM regexp_split_to_table(lower(said), '[\x01-/:-`{-\x7f]+') word WHERE word <> '');
+END $$;
 """
 
 
@@ -52,4 +68,5 @@ class Migration(migrations.Migration):
     operations = [
         migrations.RunSQL(KEYS, DROP_KEYS),
         migrations.RunSQL(MOVES, "DROP FUNCTION approvals_refuse CASCADE"),
+        migrations.RunSQL([WORDS], "DROP FUNCTION approvals_words"),
     ]

@@ -104,9 +104,11 @@ _WORDING = {
     "call.commented": "commented",
     "call.handed_over": "handed it to {to}",
     "call.secret_revealed": "revealed a secret",
+    "content.erased": "erased its content",
     "notification.sent": "told {recipient} by {means}",
     "notification.failed": "could not tell {recipient} by {means}",
 }
+_IF_ERASED = {"to": "someone", "recipient": "someone"}
 # Their content can be megabytes, and is on the page already.
 _BULKY = ("call.submitted", "call.edited", "call.succeeded", "call.failed")
 
@@ -116,7 +118,7 @@ def activity(call: Call) -> list[Happening]:
     events = Event.objects.filter(run_id=call.run_id, call_id=call.id).annotate(body=body).order_by("-id")
     happenings = []
     for event in reversed(events[:EVENTS_SHOWN]):
-        facts = defaultdict(str, event.data | exactjson.loads(event.body or "{}"))
+        facts = defaultdict(str, _IF_ERASED | event.data | exactjson.loads(event.body or "{}"))
         facts["means"] = event.channel
         facts["channel"] = CHANNELS.get(event.channel, "")
         what = _WORDING.get(event.kind, event.kind).format_map(facts)

@@ -33,6 +33,7 @@ _WORDING = {
     "call.expired": "marked the call expired",
     "call.unknown": "heard no more of the call",
     "call.settled": "recorded that the call {status}",
+    "content.erased": "erased the run's content",
     "run.requested": "asked for this run {channel}",
     "run.started": "started the run",
     "run.parked": "exited to wait for a decision",
