@@ -1,6 +1,7 @@
 from django.urls import path
 
-from approvals.pages import bulk, history, inbox, review
+from approvals.exports.view import export
+from approvals.pages import bulk, history, inbox, retention, review, seals
 from approvals.pages.editing.view import edit
 from approvals.pages.runs import detail, listing, starting
 
@@ -10,6 +11,12 @@ urlpatterns = [
     path("calls/<uuid:call_id>/edit", edit, name="edit"),
     path("calls/together", bulk.bulk, name="bulk"),
     path("history", history.history, name="history"),
+    path("history/seals", seals.seals, name="seals"),
+    path("history/seals/checkpoint", seals.checkpoint, name="checkpoint"),
+    path("history/export", export, name="export"),
+    path("history/retention", retention.retention, name="retention"),
+    path("calls/<uuid:call_id>/erase", retention.erase_call, name="erase_call"),
+    path("runs/<uuid:run_id>/erase", retention.erase_run, name="erase_run"),
     path("runs", listing.runs, name="runs"),
     path("runs/new", starting.start, name="start_run"),
     path("runs/<uuid:run_id>", detail.detail, name="run"),

@@ -1,0 +1,1 @@
+"""The history as a file, for the page and the command alike."""
