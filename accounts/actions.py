@@ -115,6 +115,16 @@ def link_slack(actor: Actor, user: User, team_id: str, slack_user_id: str) -> No
 
 
 @transaction.atomic
+def unlink_slack(actor: Actor, user: User, team_id: str, slack_user_id: str) -> None:
+    identities = {(each.team_id, each.slack_user_id): each for each in user.slack_identities.all()}
+    if (team_id, slack_user_id) not in identities:
+        raise NotFound(f"That Slack member is not linked to {user.email}.")
+    identities[team_id, slack_user_id].delete()
+    data = {"user": user.pk, "slack_team": team_id, "slack_user": slack_user_id}
+    record(actor, Entry("person.slack_unlinked", data))
+
+
+@transaction.atomic
 def create_agent_token(actor: Actor, name: str) -> str:
     """Creates the agent too if it is new."""
     name = _clean_name(name)

@@ -1,4 +1,4 @@
-"""One web process, three doors: the API, the live socket, and Django for the pages."""
+"""One web process, four doors: the API, the live socket, Slack's clicks, and Django for the pages."""
 
 import gc
 import os
@@ -17,6 +17,8 @@ from agents.app import Api, Receive, Scope, Send  # noqa: E402
 from approvals.assessment import warm_up  # noqa: E402
 from approvals.live import live_socket  # noqa: E402
 from common.hub import Hub  # noqa: E402
+from notifications.slack.config import INTERACTIONS_PATH  # noqa: E402
+from notifications.slack.endpoint import endpoint as slack  # noqa: E402
 
 hub = Hub(settings.DATABASE_URL)
 api = Api(settings.DATABASE_URL, hub)
@@ -29,7 +31,9 @@ def _finish_loading() -> None:
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
-    if scope["type"] == "http":
+    if scope["type"] == "http" and scope["path"] == INTERACTIONS_PATH:
+        await slack(scope, receive, send)
+    elif scope["type"] == "http":
         await (api if api.serves(scope["path"]) else pages)(scope, receive, send)
     elif scope["type"] == "websocket":
         await socket(scope, receive, send)

@@ -27,10 +27,14 @@ REQUEST_GRACE_SECONDS = 0.5
 
 
 def standard(listener: socket.socket) -> list[supervisor.Child]:
+    from django.conf import settings
+
+    uses_socket_mode = settings.SLACK_APP and settings.SLACK_APP.app_token
     return [
         child("web", str(listener.fileno()), pass_fds=[listener.fileno()]),
         child("worker", stdout=subprocess.DEVNULL),  # Its log goes to stderr; stdout gets only chatter.
         child("scheduler"),
+        *([child("slack")] if uses_socket_mode else []),
     ]
 
 
@@ -126,6 +130,17 @@ def scheduler() -> None:
     from signoff import scheduler
 
     scheduler.main()
+
+
+@main.command()
+@tagged
+def slack() -> None:
+    from signoff import database
+
+    database.set_up_django()
+    from notifications.slack import socket_mode
+
+    socket_mode.main()
 
 
 @main.command()

@@ -1,118 +1,102 @@
-"""A message in one Slack channel for each call of the default workspace, kept up to date."""
+"""A message for each call, in its team's or its workspace's Slack channel and to those who want one."""
 
-import ssl
-from functools import cache
-from http import HTTPStatus
-from http.client import HTTPException
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from slack_sdk import WebClient
-from slack_sdk.errors import SlackApiError
+from django.utils import timezone
 
-from accounts.models import DEFAULT_WORKSPACE, Workspace
-from approvals.models import Call
-from notifications.channel import Channel, Outage, Receipt, Recipient, Rejected, Undelivered
-from notifications.models import Delivery
+from accounts.models import SlackIdentity, Team
+from approvals.models import HANDED_OVER, Call, Status
+from common.executors import announce
+from notifications.channel import Channel, News, Receipt, Recipient, Rejected
+from notifications.models import Delivery, Lane, State
 from notifications.notice import Roundup
-from notifications.slack.config import SlackApp
+from notifications.people import reviewers_of
+from notifications.slack import api
+from notifications.slack.destinations import default_channel, picked_channels
 from notifications.slack.message import draw, draw_roundup
 
-# The recipient's key for SIGNOFF_SLACK_CHANNEL.
-WORKSPACE_CHANNEL = "workspace"
-TIMEOUT_SECONDS = 10
-LONGEST_RETRY_AFTER = 3600
-
-_BAD_BLOCKS = {"invalid_blocks", "msg_too_long", "msg_blocks_too_long"}
-_MESSAGE_GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
-_BAD_DESTINATION = {
-    "channel_not_found",
-    "not_in_channel",
-    "is_archived",
-    "restricted_action",
-    "ekm_access_denied",
-}
-_BAD_INSTALLATION = {
-    "invalid_auth",
-    "not_authed",
-    "token_revoked",
-    "token_expired",
-    "account_inactive",
-    "missing_scope",
-}
-_BUSY = {"ratelimited", "rate_limited", "service_unavailable", "request_timeout"}
-
-
-class BadBlocks(Rejected):
-    pass
+WORKSPACE = "workspace"
 
 
 class Slack(Channel):
     name = "slack"
     redraws = True
     title = "Slack"
-    settings_page = "deliveries"
-    seconds_between = 1
-
-    @property
-    def app(self) -> SlackApp:
-        app: SlackApp = settings.SLACK_APP  # type: ignore[assignment]
-        return app
+    settings_page = "slack_settings"
+    # Slack takes a post a second in each channel, and 50 updates a minute.
+    seconds_between = 1.2
 
     def recipients(self, workspace_id: int) -> dict[str, Recipient]:
-        if not (
-            settings.SLACK_APP
-            and Workspace.objects.filter(pk=workspace_id, name__iexact=DEFAULT_WORKSPACE).exists()
-        ):
-            return {}
-        return {WORKSPACE_CHANNEL: Recipient(self.app.channel, lambda news: news.about != "handed_over")}
+        """Those who want nothing new are listed too, so that the messages they have are still redrawn."""
+        return _channels(workspace_id) | _people(workspace_id) if settings.SLACK_APP else {}
 
     def send(self, delivery: Delivery, call: Call, recipient: Recipient) -> Receipt:
-        address = recipient.address
-        clickable = bool(self.app.signing_secret)
+        def put(*, brief: bool) -> Receipt:
+            message = draw(delivery, call, clickable=api.app().takes_clicks, brief=brief)
+            return api.update(delivery.receipt, message) if delivery.receipt else _post(recipient, message)
+
         try:
-            return self._put(draw(delivery, call, clickable=clickable), address, delivery.receipt)
-        except BadBlocks:  # Slack has limits that it doesn't publish, and a link is better than silence
-            brief = draw(delivery, call, clickable=clickable, brief=True)
-            return self._put(brief, address, delivery.receipt)
+            return put(brief=False)
+        except api.BadBlocks:  # Slack has limits that it doesn't publish, and a link is better than silence
+            return put(brief=True)
 
     def send_roundup(self, roundup: Roundup, recipient: Recipient) -> None:
-        self._put(draw_roundup(roundup), recipient.address, None)
-
-    def _put(self, message: dict[str, Any], address: str, receipt: Receipt | None) -> Receipt:
-        # No retry handlers: the default one posts again after a dropped connection.
-        client = WebClient(self.app.token, self.app.api_url, TIMEOUT_SECONDS, tls(), retry_handlers=[])
-        try:
-            if receipt:
-                client.chat_update(channel=receipt["channel"], ts=receipt["ts"], **message)
-                return receipt
-            posted = client.chat_postMessage(channel=address, **message)
-        except SlackApiError as error:
-            raise _failure(error.response, redrawing=bool(receipt)) from None
-        except (OSError, HTTPException) as error:
-            raise Outage(f"Can't reach Slack: {error}") from None
-        return {"channel": str(posted["channel"]), "ts": str(posted["ts"])}
+        _post(recipient, draw_roundup(roundup))
 
 
-@cache
-def tls() -> ssl.SSLContext:
-    """Loading the trust store takes longer than a request."""
-    return ssl.create_default_context()
+def _post(recipient: Recipient, message: dict[str, Any]) -> Receipt:
+    if not recipient.address:
+        raise Rejected("No Slack channel is picked any more.")
+    return api.post(recipient.address, message)
 
 
-def _failure(response: Any, redrawing: bool) -> Undelivered:
-    error = str(response.get("error") or f"HTTP {response.status_code}")
-    cause = f"Slack said {error}"
-    if response.status_code != HTTPStatus.OK or error in _BUSY:
-        seconds = str(response.headers.get("Retry-After", ""))
-        return Outage(cause, min(int(seconds), LONGEST_RETRY_AFTER) if seconds.isdecimal() else 0)
-    if error in _BAD_INSTALLATION:
-        return Outage(f"{cause}. Check SIGNOFF_SLACK_BOT_TOKEN, and that the app has the chat:write scope.")
-    if error in _BAD_DESTINATION and not redrawing:
-        return Outage(f"{cause}. Check SIGNOFF_SLACK_CHANNEL, and invite the app to that channel.")
-    if error in _BAD_BLOCKS:
-        return BadBlocks(cause)
-    return Rejected(cause) if error in _MESSAGE_GONE | _BAD_DESTINATION else Undelivered(cause)
+def _channels(workspace_id: int) -> dict[str, Recipient]:
+    picked = picked_channels(workspace_id)
+    main = picked.pop(None, "") or default_channel(workspace_id)
+
+    def is_for_main(news: News) -> bool:
+        return bool(main) and news.about != HANDED_OVER and news.team_id not in picked
+
+    def is_for(team_id: int) -> Callable[[News], bool]:
+        return lambda news: news.team_id == team_id and team_id in picked
+
+    found = {WORKSPACE: Recipient(main, is_for_main, lane=main)}
+    for team_id in Team.objects.filter(workspace=workspace_id).values_list("pk", flat=True):
+        address = picked.get(team_id, main)
+        found[f"team {team_id}"] = Recipient(address, is_for(team_id), lane=address)
+    return found
+
+
+def _people(workspace_id: int) -> dict[str, Recipient]:
+    identities = SlackIdentity.objects.filter(user__memberships__workspace=workspace_id).order_by("id")
+    latest = dict(identities.values_list("user", "slack_user_id"))
+    return {
+        f"person {reviewer.id}": Recipient(
+            latest[reviewer.id],
+            reviewer.wants if reviewer.preference.direct_messages else lambda _: False,
+            lane=latest[reviewer.id],
+            name=reviewer.email,
+        )
+        for reviewer in (reviewers_of(workspace_id) if latest else [])
+        if reviewer.id in latest
+    }
+
+
+def keep_current(call: Call, receipt: Receipt, *, is_stale: bool) -> None:
+    """For a copy that was clicked. It is unknown to us if Slack's reply to its post was lost."""
+    now, lane = timezone.now(), f"{Slack.name}:redraws"
+    copy = {"call_id": call.id, "channel": Slack.name, "state": State.SENT, "receipt": receipt}
+    if not Delivery.objects.filter(**copy).exists():
+        Lane.objects.bulk_create([Lane(name=lane)], ignore_conflicts=True)
+        whose = {"workspace_id": call.workspace_id, "recipient": WORKSPACE, "lane": lane}
+        Delivery.objects.create(**copy, **whose, about=Status.PENDING, version=1, sent_at=now, due_at=now)
+    elif not (
+        is_stale and Delivery.objects.filter(**copy, due_at=None).update(due_at=now, recipient=WORKSPACE)
+    ):
+        return
+    announce("deliveries")
 
 
 CHANNEL = Slack()

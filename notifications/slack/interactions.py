@@ -1,134 +1,188 @@
-"""What a click does, however it reached us. The caller has made sure that it comes from Slack."""
+"""What a click or a submitted modal does, however it reached us. The caller knows that it is Slack's."""
 
-import html
 import logging
-from http import HTTPStatus
-from http.client import HTTPException
-from typing import Annotated, Any
-from uuid import UUID
+from concurrent.futures import Future, ThreadPoolExecutor
 
-from django.db.models import F
-from django.utils import timezone
-from pydantic import BaseModel, Field, TypeAdapter
-from slack_sdk.webhook import WebhookClient
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.urls import reverse
 
-from accounts.access import person
-from accounts.models import SlackIdentity
+from accounts.access import person, require_role
+from accounts.models import Role
 from approvals.actions.deciding import decide
 from approvals.models import Call, Status
-from approvals.requests import Approve, Name
-from approvals.transitions import CallConflict
-from common.errors import Forbidden, NotFound, Refusal, validated
-from common.executors import announce, run
-from notifications.models import Delivery, State
-from notifications.slack.channel import WORKSPACE_CHANNEL, Slack, tls
-from notifications.slack.config import SlackApp
-from notifications.slack.message import APPROVE
+from approvals.requests import decision_from
+from approvals.transitions import CallConflict, current
+from audit.actors import Actor
+from common.errors import Conflict, Invalid, NotFound, Refusal
+from common.executors import run
+from effects.text import one_line
+from notifications.channel import Undelivered
+from notifications.slack import api, editing, linking, modals
+from notifications.slack.blocks import Block, TooLong, actions, button, section
+from notifications.slack.channel import keep_current
+from notifications.slack.payloads import Action, Interaction, Seen, View, seen_from
 
-REPLY_SECONDS = 2  # Slack waits 3 for our answer
-CHANGED = "This call has changed since that message was drawn. Please look at it again."
+# Slack waits for 3.
+ANSWER_SECONDS = 2.5
+CHANGED = "This call has changed since you saw it. Please look at it again."
+BROKEN = "Signoff could not finish this. Look at the call's message, and try again if it still waits."
+SLOW = "Signoff is still working on this. If the call's message does not change, close this and try again."
+
+_MODALS = {"edit": editing.form_view, "deny": modals.deny, "redirect": modals.redirect}
 
 logger = logging.getLogger(__name__)
-SlackId = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+# Of their own, so that no number of slow pages holds up a click.
+_threads = ThreadPoolExecutor(settings.SLACK_THREADS, "slack")
 
 
-class Team(BaseModel):
-    id: SlackId
+def start(interaction: Interaction) -> Future[Block | None]:
+    """Give it `ANSWER_SECONDS`, then send `answer_so_far`. Work that is not done by then goes on."""
+    return _threads.submit(_handle, interaction)
 
 
-class Member(BaseModel):
-    id: SlackId
-    team_id: SlackId | None = None
+def answer_so_far(interaction: Interaction, work: Future[Block | None]) -> Block | None:
+    if work.done():
+        return work.result()
+    return (
+        modals.on_top(modals.notice("Still working", SLOW)) if interaction.type == "view_submission" else None
+    )
 
 
-class Container(BaseModel):
-    channel_id: SlackId
-    message_ts: SlackId
-
-
-class Action(BaseModel):
-    action_id: str = ""
-    value: str = ""
-
-
-class Interaction(BaseModel):
-    type: str
-    actions: list[Action] = []
-
-
-class Click(BaseModel):
-    user: Member
-    team: Team | None = None
-    container: Container | None = None
-    response_url: str = ""
-
-
-_INTERACTION, _CLICK = TypeAdapter(Interaction), TypeAdapter(Click)
-_BUTTON_VALUE: TypeAdapter[tuple[UUID, Name]] = TypeAdapter(tuple[UUID, Name])
-
-
-def handle(app: SlackApp, payload: Any) -> None:
-    """Raises `Invalid` for a payload that is not Slack's shape. Other refusals go to whoever clicked."""
-    interaction = validated(_INTERACTION, payload)
-    values = [action.value for action in interaction.actions if action.action_id == APPROVE]
-    if interaction.type != "block_actions" or not values:
-        return  # Slack reports presses of link buttons too
-    click = validated(_CLICK, payload)
-    call_id, digest = validated(_BUTTON_VALUE, values[0].split(), under="actions.value")
+def _handle(interaction: Interaction) -> Block | None:
+    view = interaction.view
     try:
-        _approve(click, call_id, digest)
-    except CallConflict as conflict:
-        detail = CHANGED if conflict.code == "stale_digest" else conflict.detail
-        _tell(app, click, f"Your click changed nothing. {detail}")
-    except Refusal as refusal:
-        _tell(app, click, f"Your click changed nothing. {refusal.detail}")
+        if interaction.type == "view_submission" and view:
+            return _submitted(interaction, view)
+        if interaction.type == "block_actions" and interaction.actions:
+            _clicked(interaction, interaction.actions[0])
+        return None
+    except Exception as error:  # whoever clicked must hear of it
+        logger.error("Can't handle a Slack click: %r", error, exc_info=not isinstance(error, DatabaseError))
+        if view:
+            return modals.on_top(modals.notice("That didn't work", BROKEN))
+        api.tell_privately(interaction.response_url, BROKEN)
+        return None
+    finally:
+        connection.close()  # back to the pool
 
 
-def _approve(click: Click, call_id: UUID, digest: str) -> None:
-    # The member's own team comes first: in a shared channel, outsiders can press our buttons too.
-    team_id = click.user.team_id or (click.team.id if click.team else "")
-    linked = SlackIdentity.objects.filter(team_id=team_id, slack_user_id=click.user.id)
-    identity = linked.select_related("user").first()
-    if identity is None:
-        raise Forbidden(
-            "Your Slack account is not linked to Signoff. Use the Review button, or ask an admin to run: "
-            f"signoff user link-slack YOUR_EMAIL {team_id} {click.user.id}"
-        )
-    if not identity.user.is_active:
-        raise Forbidden("Your Signoff account has been deactivated.")
-    workspace_id = Call.objects.filter(pk=call_id).values_list("workspace_id", flat=True).first()
+def _reviewing(interaction: Interaction, seen: Seen) -> tuple[Actor, Call]:
+    """Nothing of a call is shown to anyone who has not passed through here."""
+    user = linking.user_of(interaction.member)
+    workspace_id = Call.objects.filter(pk=seen.call_id).values_list("workspace_id", flat=True).first()
     if workspace_id is None:
         raise NotFound("There is no such call.")
-    actor = person(identity.user, workspace_id, "slack")
+    actor = person(user, workspace_id, "slack")
+    require_role(actor, Role.REVIEWER)
+    return actor, run(current(actor, seen.call_id))
+
+
+def _require_unchanged(call: Call, seen: Seen) -> None:
+    if call.status != Status.PENDING:
+        raise CallConflict(call, "already_decided")
+    if call.digest != seen.digest:
+        raise CallConflict(call, "stale_digest", CHANGED)
+
+
+def _clicked(click: Interaction, action: Action) -> None:
     try:
-        run(decide(actor, call_id, Approve(action="approve", digest=digest)))
-    finally:
-        if click.container:
-            _redraw(call_id, click.container)
+        if action.action_id in ("approve", "review", *_MODALS):
+            _clicked_on_call(click, action.action_id, seen_from(action.value))
+        elif action.action_id == "as_json" and click.view:
+            _switch_to_json(click, click.view)
+        elif action.action_id == "enter_code":
+            api.open_modal(click.trigger_id, modals.enter_code())
+        elif action.action_id == "test":
+            email = linking.user_of(click.member).email
+            api.tell_privately(click.response_url, f"The buttons work, and your clicks count as {email}.")
+    except Undelivered as failure:
+        api.tell_privately(click.response_url, f"The form did not open, so please try again. {failure}")
+    except Refusal as refusal:
+        if action.action_id == "review":
+            return  # it is a link, and its page does its own checks
+        if isinstance(refusal, linking.Unlinked):
+            _offer_link(click, refusal.detail)
+        else:
+            api.tell_privately(click.response_url, f"Your click changed nothing. {refusal.detail}")
 
 
-def _redraw(call_id: UUID, container: Container) -> None:
-    """The copy that was clicked may be unknown to us, if Slack's reply to its post was lost."""
-    receipt = {"channel": container.channel_id, "ts": container.message_ts}
-    copy = {"call_id": call_id, "channel": Slack.name, "state": State.SENT, "receipt": receipt}
-    now = timezone.now()
-    if not Delivery.objects.filter(**copy).update(due_at=now, version=F("version") + 1):
-        Delivery.objects.create(**copy, about=Status.PENDING, recipient=WORKSPACE_CHANNEL, due_at=now)
-    announce("deliveries")
+def _clicked_on_call(click: Interaction, action: str, seen: Seen) -> None:
+    actor, call = _reviewing(click, seen)
+    channel, ts = click.container.channel_id, click.container.message_ts
+    if channel and ts:
+        is_stale = call.status != Status.PENDING or call.digest != seen.digest
+        keep_current(call, {"channel": channel, "ts": ts}, is_stale=is_stale)
+    _require_unchanged(call, seen)
+    if action == "approve":
+        run(decide(actor, call.id, decision_from({"action": action, "digest": seen.digest})))
+    elif action in _MODALS:
+        try:
+            api.open_modal(click.trigger_id, _MODALS[action](call))
+        except TooLong:
+            raise Conflict(
+                "too_large", "This call is too large to edit in Slack. Use its Review button."
+            ) from None
 
 
-def _tell(app: SlackApp, click: Click, text: str) -> None:
-    """Not through the worker: this is of use only now, and must not wait behind a backlog."""
-    if not app.owns(click.response_url):
-        logger.warning("A Slack click was refused, and its response_url is not Slack's: %s", text)
+def _offer_link(click: Interaction, why: str) -> None:
+    link = linking.create_link(click.member)
+    api.tell_privately(
+        click.response_url,
+        f"{why} Link it within {linking.LIFETIME_MINUTES} minutes, then press the button again.",
+        actions(
+            button("1. Get a code from Signoff", "link", url=link, style="primary"),
+            button("2. Enter the code", "enter_code"),
+        ),
+    )
+
+
+def _switch_to_json(click: Interaction, view: View) -> None:
+    """A click in a modal has no private reply, so a refusal is written into the modal."""
+    try:
+        seen = seen_from(view.private_metadata)
+        _, call = _reviewing(click, seen)
+        _require_unchanged(call, seen)
+    except Refusal as refusal:
+        api.replace_modal(view.id, modals.notice("Nothing was changed", refusal.detail))
         return
-    section = {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
-    reply = {"response_type": "ephemeral", "replace_original": False, "mrkdwn": False}
-    client = WebhookClient(click.response_url, REPLY_SECONDS, tls(), retry_handlers=[])
     try:
-        told = client.send_dict(reply | {"text": html.escape(text, quote=False), "blocks": [section]})
-        problem = "" if told.status_code == HTTPStatus.OK else f"HTTP {told.status_code}"
-    except (OSError, HTTPException) as error:
-        problem = repr(error)
-    if problem:
-        logger.warning("A Slack click was refused, and the reply failed (%s): %s", problem, text)
+        replacement = editing.json_view(call, view)
+    except (Invalid, TooLong) as error:
+        # Slack keeps what was typed in boxes that keep their names.
+        replacement = editing.form_view(call)
+        replacement["blocks"].append(section(f"⚠ {one_line(str(error), 400) or editing.TOO_LARGE}"))
+    api.replace_modal(view.id, replacement)
+
+
+def _submitted(submission: Interaction, view: View) -> Block | None:
+    typed = view.typed
+    try:
+        if view.callback_id == "code":
+            email = linking.finish(submission.member, typed.get("code", "")).email
+            page = f"{settings.PUBLIC_URL}{reverse('slack_account')}"
+            return modals.instead(
+                modals.notice("Linked", f"Your clicks now count as {email}. To unlink: {page}")
+            )
+        seen = seen_from(view.private_metadata)
+        actor, call = _reviewing(submission, seen)
+        _require_unchanged(call, seen)
+        match view.callback_id:
+            case "edit":
+                return editing.submit_form(call, view)
+            case "approve_edit":
+                return editing.submit_preview(actor, call, view)
+            case "deny":
+                words = {"reason": typed.get("reason", ""), "alternative": typed.get("alternative")}
+                decision = {"action": "deny", "stop": bool(typed.get("stop")), **words}
+            case "redirect":
+                decision = {"action": "redirect", "instruction": typed.get("instruction", "")}
+            case _:
+                return None
+        run(decide(actor, call.id, decision_from(decision | {"digest": seen.digest})))
+        return None
+    except Refusal as refusal:
+        if causes := {error["field"]: error["cause"] for error in refusal.errors if error["field"] in typed}:
+            return modals.errors(causes)
+        return modals.on_top(modals.notice("Nothing was changed", one_line(refusal.detail, 1000)))
