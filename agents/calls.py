@@ -1,16 +1,17 @@
 """The endpoints for calls. A docstring here is the endpoint's description in OpenAPI."""
 
-from typing import Annotated
 from uuid import UUID
 
 from django.utils import timezone
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from agents.replies import CallPage, CallReply, Identity, Revealed, call_reply
 from agents.routing import Exchange, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
 from approvals.actions import deciding, erasing, executing, revealing, submitting
+from approvals.history import finding
+from approvals.history.filters import Filters
 from approvals.models import Call, Status
 from approvals.requests import (
     Claim,
@@ -27,10 +28,6 @@ from approvals.requests import (
 from approvals.transitions import current
 
 
-def _comma_separated(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
-
-
 class Nothing(Request):
     pass
 
@@ -45,8 +42,8 @@ class Listing(Request):
     cursor: UUID | None = Field(None, description="`next` of the page before.")
 
 
-class CallListing(Listing):
-    status: Annotated[list[Status], BeforeValidator(_comma_separated)] = []
+class CallListing(Listing, Filters):
+    pass
 
 
 @endpoint("GET", "me")
@@ -71,11 +68,9 @@ async def submit_call(exchange: Exchange, request: Submission) -> CallReply:
 
 @endpoint("GET", "calls")
 async def list_calls(exchange: Exchange, request: CallListing) -> CallPage:
-    """List calls, newest first. An agent sees only its own."""
-    statuses = [status.value for status in request.status]
-    calls, following = await exchange.db.run(
-        selectors.newest(Call, exchange.actor, request.limit, request.cursor, statuses, request.run)
-    )
+    """List or search calls, newest first. An agent sees only its own. Only a null `next` marks the end."""
+    found = await exchange.db.run(finding.newest(exchange.actor, request, request.limit, request.cursor))
+    calls, following = await exchange.db.run(selectors.page_from(Call, found.ids, found.next))
     return {"items": [call_reply(exchange.actor, call) for call in calls], "next": following}
 
 

@@ -24,7 +24,7 @@ async def start_run(exchange: Exchange, request: RunStart) -> RunReply:
 async def list_runs(exchange: Exchange, request: Listing) -> RunPage:
     """List runs, newest first. An agent sees only its own."""
     found, following = await exchange.db.run(
-        selectors.newest(Run, exchange.actor, request.limit, request.cursor, [], request.run)
+        selectors.newest_runs(exchange.actor, request.limit, request.cursor, request.run)
     )
     return {"items": [run_reply(exchange.actor, run) for run in found], "next": following}
 

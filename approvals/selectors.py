@@ -36,33 +36,36 @@ def get(model: type[Row], actor: Actor, row_id: UUID, *, lock: bool = False) -> 
     raise NotFound(f"There is no such {model._meta.model_name}, or it is not yours to see.")
 
 
-def newest(
-    model: type[Row], actor: Actor, limit: int, before: UUID | None, statuses: list[str], run_key: str | None
-) -> Action[tuple[list[Row], UUID | None]]:
-    """One page, and the cursor of the next. A page of large rows ends early."""
+def newest_runs(
+    actor: Actor, limit: int, before: UUID | None, key: str | None
+) -> Action[tuple[list[Run], UUID | None]]:
     where, params = _scope(actor)
     if before:
         where += " AND id < %(before)s"
-    if statuses:
-        # Only the plain form lets the index give the order.
-        where += " AND status = %(status)s" if len(statuses) == 1 else " AND status = ANY(%(statuses)s)"
-        params |= {"status": statuses[0], "statuses": statuses}
-    if run_key:
-        where += f""" AND {"run_id" if model is Call else "id"} IN (
-            SELECT id FROM approvals_run WHERE key = %(run)s
+    if key:
+        where += """ AND id IN (SELECT id FROM approvals_run WHERE key = %(key)s
             AND agent_id IN (SELECT id FROM accounts_agent WHERE workspace_id = %(workspace)s))"""
-    size = " + ".join(f"coalesce(octet_length({column}), 0)" for column in _LARGE_COLUMNS[model])
-    sizes = yield Query(
-        f"SELECT id, {size} FROM {model._meta.db_table} WHERE {where} ORDER BY id DESC LIMIT %(limit)s",
-        params | {"before": before, "run": run_key, "limit": limit + 1},
+    rows = yield Query(
+        f"SELECT id FROM approvals_run WHERE {where} ORDER BY id DESC LIMIT %(limit)s",
+        params | {"before": before, "key": key, "limit": limit + 1},
     )
+    ids = [run_id for (run_id,) in rows[:limit]]
+    return (yield from page_from(Run, ids, ids[-1] if len(rows) > limit else None))
+
+
+def page_from(
+    model: type[Row], found: list[UUID], following: UUID | None
+) -> Action[tuple[list[Row], UUID | None]]:
+    """The rows that a lookup found, and the cursor of the next page. A page of large rows ends early."""
+    listed = "WHERE id = ANY(%(ids)s::uuid[]) ORDER BY id DESC"
+    size = " + ".join(f"coalesce(octet_length({column}), 0)" for column in _LARGE_COLUMNS[model])
+    sizes = yield Query(f"SELECT id, {size} FROM {model._meta.db_table} {listed}", {"ids": found})
     ids, total = [], 0
-    for row_id, row_size in sizes[:limit]:
+    for row_id, row_size in sizes:
         ids.append(row_id)
         if (total := total + row_size) > PAGE_BYTES:
             break
-    rows = yield from select(model, "WHERE id = ANY(%(ids)s::uuid[]) ORDER BY id DESC", ids=ids)
-    return rows, ids[-1] if len(sizes) > len(ids) else None
+    return (yield from select(model, listed, ids=ids)), ids[-1] if len(ids) < len(sizes) else following
 
 
 def ready_runs(actor: Actor, request: ReadyRuns) -> Action[list[Run]]:

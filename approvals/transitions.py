@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from approvals import selectors, showing, topics
+from approvals.history import search
 from approvals.messages import explain_state
 from approvals.models import HANDED_OVER, WITH_DEADLINE, Call, Cause, Run, Status
 from approvals.selectors import Row
@@ -47,6 +48,9 @@ def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fie
     model: Any = type(row)
     fields |= yield from showing.twins(fields, row)
     events, params = appending(actor, entries)
+    if isinstance(row, Call):
+        findable, terms = search.of_change(row, fields)
+        also, params = also + findable, params | terms
     sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
     if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):
         raise Raced

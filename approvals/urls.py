@@ -1,7 +1,7 @@
 from django.urls import path
 
 from approvals.exports.view import export
-from approvals.pages import bulk, history, inbox, retention, review, seals
+from approvals.pages import bulk, history, inbox, record, retention, review, seals
 from approvals.pages.editing.view import edit
 from approvals.pages.runs import detail, listing, starting
 
@@ -11,6 +11,8 @@ urlpatterns = [
     path("calls/<uuid:call_id>/edit", edit, name="edit"),
     path("calls/together", bulk.bulk, name="bulk"),
     path("history", history.history, name="history"),
+    path("history/events", history.all_events, name="events"),
+    path("calls/<uuid:call_id>/record", record.record, name="record"),
     path("history/seals", seals.seals, name="seals"),
     path("history/seals/checkpoint", seals.checkpoint, name="checkpoint"),
     path("history/export", export, name="export"),

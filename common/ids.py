@@ -1,5 +1,6 @@
 import secrets
 import time
+from datetime import UTC, datetime
 from uuid import UUID
 
 
@@ -8,3 +9,12 @@ def new_id() -> UUID:
     milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
     fraction = nanoseconds * 4096 // 1_000_000
     return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | secrets.randbits(62))
+
+
+def first_id_at(moment: datetime) -> UUID:
+    """Ids made from that millisecond on are above it."""
+    return UUID(int=max(0, int(moment.timestamp() * 1000)) << 80)
+
+
+def made_at(row_id: UUID) -> datetime:
+    return datetime.fromtimestamp((row_id.int >> 80) / 1000, UTC)

@@ -17,6 +17,8 @@ from common.steps import Action, compute
 SMALL_INPUT = 4 * 1024
 SMALL_SUBJECT = 16 * 1024
 SCHEMA_CHECK_SECONDS = 3
+# Which policy judged a call, and which of its rules matched. Version 0 is the built-in default, which has none.
+DEFAULT_POLICY = {"version": 0, "rules": []}
 
 
 def assessed(subject: Subject, masked_input_json: str | None) -> Action[Assessment]:
@@ -32,7 +34,9 @@ def as_shown(kind: str, fields: dict[str, Any], data: dict[str, Any], content: d
     input_json = fields.get("masked_input_json") or fields["input_json"]
     return Entry(
         kind,
-        data | {name: fields[name] for name in ("digest", "risk", "verdict", "why")},
+        data
+        | {name: fields[name] for name in ("digest", "risk", "verdict", "why")}
+        | {"policy": DEFAULT_POLICY},
         content | {"input": exactjson.Raw(input_json), "shown": exactjson.Raw(fields["analysis_json"])},
     )
 

@@ -87,6 +87,7 @@ def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
     if status == Status.APPROVED and not call.deadline_is_agents:
         fields["deadline"] = now + timedelta(seconds=settings.EXPIRY_SECONDS)
     made = {"action": action, "by": actor.name, "channel": actor.channel, "at": now}
+    fields["decided_through"] = actor.channel
     fields["decision_json"] = exactjson.dumps(made | words)
     fields["masked_decision_json"] = exactjson.dumps(made | shown_words) if masks else None
     return (yield from move(actor, call, status, entry, decided_by_id=actor.id, decided_at=now, **fields))

@@ -1,18 +1,13 @@
 """What a reviewer should know around a call: its run so far, similar calls, and what has happened to it."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from datetime import datetime
+from collections import Counter
 from typing import Any
 
-from django.db.models import Case, Q, When
-
-from approvals.messages import CHANNELS
+from approvals.history import events
 from approvals.models import Call, Status
 from approvals.pages.listing import rows
 from approvals.templatetags.calls import decision_of
-from audit.models import Event
-from common import exactjson
+from common.executors import run
 
 EARLIER_SHOWN = 5
 SIMILAR_COUNTED = 50
@@ -77,50 +72,5 @@ def similar_decisions(call: Call) -> dict[str, Any]:
     }
 
 
-@dataclass
-class Happening:
-    kind: str
-    at: datetime
-    who: str
-    what: str
-    words: str
-
-
-_WORDING = {
-    "call.submitted": "submitted it",
-    "call.approved": "approved it {channel}",
-    "call.edited": "edited and approved it {channel}",
-    "call.denied": "denied it {channel}",
-    "call.redirected": "redirected the agent {channel}",
-    "call.answered": "answered {channel}",
-    "call.cancelled": "cancelled it",
-    "call.expired": "marked it expired",
-    "call.resumed": "resumed its run",
-    "call.claimed": "started it",
-    "call.succeeded": "reported success",
-    "call.failed": "reported failure",
-    "call.unknown": "heard no more of it",
-    "call.settled": "recorded that it {status}",
-    "call.commented": "commented",
-    "call.handed_over": "handed it to {to}",
-    "call.secret_revealed": "revealed a secret",
-    "content.erased": "erased its content",
-    "notification.sent": "told {recipient} by {means}",
-    "notification.failed": "could not tell {recipient} by {means}",
-}
-_IF_ERASED = {"to": "someone", "recipient": "someone"}
-# Their content can be megabytes, and is on the page already.
-_BULKY = ("call.submitted", "call.edited", "call.succeeded", "call.failed")
-
-
-def activity(call: Call) -> list[Happening]:
-    body = Case(When(~Q(kind__in=_BULKY), then="content__body_json"))
-    events = Event.objects.filter(run_id=call.run_id, call_id=call.id).annotate(body=body).order_by("-id")
-    happenings = []
-    for event in reversed(events[:EVENTS_SHOWN]):
-        facts = defaultdict(str, _IF_ERASED | event.data | exactjson.loads(event.body or "{}"))
-        facts["means"] = event.channel
-        facts["channel"] = CHANNELS.get(event.channel, "")
-        what = _WORDING.get(event.kind, event.kind).format_map(facts)
-        happenings.append(Happening(event.kind, event.at, event.actor_name, what, facts["text"]))
-    return happenings
+def activity(call: Call) -> list[events.Happening]:
+    return run(events.of_call(call, whole=False, latest=EVENTS_SHOWN))

@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from approvals.messages import DECIDED
 from approvals.models import Call, Cause, Status
 from approvals.pages import code
 from approvals.questions import QUESTION_TOOL
@@ -78,6 +79,17 @@ def decision_of(row: Any) -> dict[str, Any]:
 def decision_words(row: Any) -> str:
     decision = decision_of(row)
     return one_line(decision.get("reason") or decision.get("instruction") or "", 200)
+
+
+@register.filter
+def decided(action: str) -> str:
+    return DECIDED[action]
+
+
+@register.filter
+def exactly(moment: datetime) -> str:
+    """For a record, which must read the same to everyone and on paper."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def span(seconds: float) -> str:

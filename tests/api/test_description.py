@@ -14,6 +14,8 @@ def test_replies_match_the_openapi_description(server, agent, reviewer):
         ("Problem", agent.claim(call).json()),
         ("Problem", agent.post("calls").json()),
         ("CallPage", ok(reviewer.get("calls"))),
+        ("RecordReply", ok(reviewer.get(f"calls/{call['id']}/record"))),
+        ("EventPage", ok(reviewer.get("events"))),
         ("RunPage", ok(agent.get("runs"))),
         ("Identity", ok(agent.get("me"))),
     ]

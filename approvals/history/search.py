@@ -1,0 +1,121 @@
+"""What calls are found by. It is written in the statement that changes the call, from masked text only."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from approvals.models import Call
+from common import exactjson
+from common.steps import Action, Query
+
+# Each entry names the period, of about three days, in which its call was made. Neither index knows which
+# calls are newest, so that is how a search reads recent entries without reading all.
+PERIOD_BITS = 80 + 28
+LONGEST_KEY = 500
+# Before a key, it means that all below that path was deleted too. No target starts with a space.
+SWEPT = " "
+
+_SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://")
+_QUALIFIED = re.compile(r"(?:\w+\.)+(\w+)/|[^/ ]*@([^/ ]+)/")
+_DECISION_WORDS = ("reason", "alternative", "instruction")
+
+_TARGETS = """, targets AS (
+INSERT INTO approvals_target (call_id, key, workspace_id, period)
+SELECT call_id, string_to_table(%(targets)s, E'\\n'), %(workspace)s, %(period)s FROM changed
+ON CONFLICT DO NOTHING)"""
+_NEW = """, terms AS (
+INSERT INTO approvals_terms (call_id, period, facets, words)
+SELECT call_id, ARRAY[%(period_term)s], string_to_array(%(facets)s, E'\\n'),
+  approvals_words(%(words)s || ' ' || coalesce(masked_goal, goal)) FROM changed)"""
+_MORE = """, terms AS (
+UPDATE approvals_terms SET words = words || approvals_words(%(words)s), facets = facets || %(facets)s::text
+WHERE call_id = (SELECT call_id FROM changed))"""
+
+
+class _Effect(msgspec.Struct):
+    verb: str
+    target: str
+
+
+class _Analysis(msgspec.Struct):
+    effects: list[_Effect]
+
+
+_analysis_in = msgspec.json.Decoder(_Analysis).decode
+
+
+def period_of(call_id: UUID) -> int:
+    return call_id.int >> PERIOD_BITS
+
+
+def period_term(workspace_id: int, period: int) -> str:
+    return f"{workspace_id} {period}"
+
+
+def facet(name: str, value: object) -> str:
+    return f"{name} {value}".replace("\n", " ")
+
+
+def key_of(target: str) -> str:
+    """The same for a target and for what someone types to find it."""
+    return _SCHEME.sub("", target.strip().casefold().replace("\\", "/"))[:LONGEST_KEY]
+
+
+def _keys(effects: list[_Effect], cwd: str | None) -> set[str]:
+    """Each ends in a slash, so that `a/` finds the folder `a` itself, and not `ab`."""
+    folder = f"{key_of(cwd).rstrip('/')}/" if cwd else ""
+    keys = set()
+    for effect in effects:
+        key = f"{key_of(effect.target).rstrip('/')}/"
+        keys |= {key, key.removeprefix(folder)}
+        if short := _QUALIFIED.fullmatch(key):  # a table without its schema, an address's domain
+            keys.add(f"{short[1] or short[2]}/")
+        if effect.verb == "delete":
+            keys.add(SWEPT + key)
+    return keys - {""}
+
+
+def _shown(fields: Mapping[str, Any], name: str) -> str:
+    return fields.get(f"masked_{name}") or fields.get(name) or ""
+
+
+def _found_by(call_id: UUID, fields: Mapping[str, Any], cwd: str | None) -> dict[str, Any]:
+    effects = _analysis_in(fields["analysis_json"]).effects if "analysis_json" in fields else []
+    texts = [_shown(fields, name) for name in ("summary", "reason", "note")]
+    if decision_json := _shown(fields, "decision_json"):
+        decision = exactjson.loads(decision_json)
+        texts += [str(decision.get(name, "")) for name in _DECISION_WORDS]
+    return {
+        "words": " ".join([*texts, *(effect.target for effect in effects)]).strip(),
+        "targets": "\n".join(_keys(effects, cwd)),
+        "period": period_of(call_id),
+    }
+
+
+def of_new_call(fields: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """CTEs and their parameters, to follow `changed` (call_id, goal, masked_goal) and its events."""
+    params = _found_by(fields["id"], fields, _shown(fields, "cwd"))
+    facets = {"agent": fields["agent_id"], "tool": fields["tool"].lower(), "risk": fields["risk"]}
+    params["facets"] = "\n".join(facet(name, value) for name, value in facets.items())
+    params["period_term"] = period_term(fields["workspace_id"], params["period"])
+    return _NEW + _TARGETS, params
+
+
+def of_change(call: Call, fields: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The same for a change. It only adds, so an edited call is still found by what it first was."""
+    params = _found_by(call.id, fields, call.masked_cwd or call.cwd)
+    if not params["words"]:
+        return "", {}
+    return _MORE + _TARGETS, params | {"facets": facet("risk", fields.get("risk", call.risk))}
+
+
+def forget(call_ids: Iterable[UUID]) -> Action[None]:
+    """Erases the words and targets of these calls. They can still be found by agent, tool and risk."""
+    yield Query(
+        """WITH targets AS (DELETE FROM approvals_target WHERE call_id = ANY(%(ids)s::uuid[]))
+        UPDATE approvals_terms SET words = '{}' WHERE call_id = ANY(%(ids)s::uuid[]) RETURNING 1""",
+        {"ids": list(call_ids)},
+    )

@@ -1,0 +1,113 @@
+"""Events in plain words, for every page and reply that lists them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from approvals.messages import CHANNELS
+from common import exactjson
+
+# Each follows the actor's name. A part between bars is left out if a fact that it names is missing.
+WORDING = {
+    "call.submitted": "submitted {it}",
+    "call.approved": "approved {it}| {through}",
+    "call.edited": "edited and approved {it}| {through}",
+    "call.denied": "denied {it}| {through}",
+    "call.redirected": "redirected the agent| {through}",
+    "call.answered": "answered| {through}",
+    "call.cancelled": "cancelled {it}|: {because}",
+    "call.expired": "marked {it} expired|: {because}",
+    "call.resumed": "resumed the run at {it}",
+    "call.claimed": "started {it}",
+    "call.succeeded": "reported success",
+    "call.failed": "reported failure",
+    "call.unknown": "heard no more of {it}",
+    "call.settled": "recorded that {it} {status}",
+    "call.commented": "commented",
+    "call.handed_over": "handed {it} to {whom}",
+    "call.secret_revealed": "revealed a secret",
+    "notification.sent": "told {whom} by {means}",
+    "notification.failed": "could not tell {whom} by {means}",
+    "notification.retried": "had failed notifications sent again| ({count})",
+    "run.requested": "asked for a run| by {agent}",
+    "run.started": "started a run",
+    "run.parked": "paused a run until its call is decided",
+    "run.resumed": "resumed a run",
+    "run.finished": "ended a run| ({stop_reason})",
+    "run.stopped": "stopped a run| {through}",
+    "run.expired": "gave up a run that no worker took",
+    "person.signed_in": "signed in| with a {method}| from {address}",
+    "person.signed_out": "signed out",
+    "person.sign_in_failed": "refused a sign-in| as {user}| with a {method}| from {address}",
+    "person.added": "added {user}| as {roles}",
+    "person.changed": "set the roles of {user} to {roles}",
+    "person.slack_linked": "linked {user} to the Slack member {slack_user}",
+    "person.slack_unlinked": "unlinked {user} from the Slack member {slack_user}",
+    "person.notifications_changed": "changed their notifications",
+    "token.created": "created token {token}| for {agent}| for {user}",
+    "token.revoked": "revoked token {token}",
+    "agent.created": "added the agent {name}",
+    "agent.changed": "changed the agent {agent}|, owned by {owner}| (at most {max_pending} waiting)",
+    "team.changed": "set the members of the team {name} to {members}",
+    "workspace.created": "created the workspace {name}",
+    "webhook.added": "added a webhook| to {host}",
+    "webhook.changed": "changed a webhook| to {host}",
+    "webhook.enabled": "switched on a webhook| to {host}",
+    "webhook.disabled": "switched off a webhook| to {host}",
+    "webhook.rotated": "replaced the secret of a webhook| to {host}",
+    "webhook.removed": "removed a webhook| to {host}",
+    "webhook.tested": "tested a webhook| to {host}",
+    "email.tested": "sent a test email",
+    "slack.tested": "sent a test to Slack| in {slack_channel}",
+    "slack.channel_changed": "changed the Slack channel| to {slack_channel}",
+    "audit.exported": "exported the history| as {format}",
+    "content.erased": "erased {its} content|: {because}",
+    "retention.changed": "set content to be kept {kept}",
+    "log.key_rotated": "replaced the key that signs the seals",
+    "log.restarted": "started the sealed log afresh",
+}
+_BECAUSE = {
+    "run_stopped": "its run was stopped",
+    "run_finished": "its run ended first",
+    "revoked": "the approval was taken back",
+    "withdrawn": "withdrawn",
+    "preconditions_changed": "something that it depends on had changed",
+    "undecided": "nobody decided in time",
+    "unclaimed": "its approval was not used in time",
+    "request": "on request",
+    "retention": "its retention period was over",
+}
+_SAID = ("text", "reason", "instruction", "note", "error")
+
+
+def worded(kind: str, channel: str, facts: Mapping[str, Any], it: str) -> str:
+    """`facts` are the event's data and content. `it` is what to call its call or run."""
+    known = {
+        name: (", ".join(map(str, value)) or "none") if isinstance(value, list) else value
+        for name, value in facts.items()
+    } | {
+        "it": it,
+        "its": "its" if it == "it" else f"{it}'s",
+        "means": channel,
+        "through": CHANNELS.get(channel),
+        "because": _BECAUSE.get(facts.get("cause", "")),
+        "whom": facts.get("recipient") or facts.get("to") or "someone",
+        "kept": f"for {facts['days']:,} days" if facts.get("days") else "for ever",
+    }
+    known = {name: value for name, value in known.items() if value not in (None, "")}
+    parts = []
+    for part in WORDING.get(kind, "").split("|"):
+        try:
+            parts.append(part.format_map(known))
+        except KeyError:
+            continue
+    return "".join(parts) if parts and parts[0] else f"recorded {kind}"
+
+
+def said(content: Mapping[str, Any]) -> str:
+    """What the actor wrote with an event."""
+    lines = [str(content[name]) for name in _SAID if content.get(name)]
+    if alternative := content.get("alternative"):
+        lines.append(f"Instead: {alternative}")
+    if answers := content.get("answers"):
+        lines.append(exactjson.pretty(answers))
+    return "\n".join(lines)
