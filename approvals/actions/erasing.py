@@ -12,6 +12,7 @@ from accounts.models import Role
 from approvals import selectors, showing, topics
 from approvals.assessment import stored_analysis
 from approvals.history import search
+from approvals.history import search
 from approvals.models import ENDED, ERASED, Call, Run, RunStatus
 from approvals.requests import RetentionPeriod
 from approvals.transitions import CallConflict, current, locked_run, save
@@ -62,9 +63,7 @@ _ERASE_CALLS = f"""WITH changed AS (
 UPDATE approvals_call SET {_assignments(CALL_REMAINS)},
   decision_json = (%(decisions)s::text[])[array_position(%(ids)s::uuid[], id)],
   original_input_json = CASE WHEN original_input_json IS NOT NULL THEN '{{}}' END
-WHERE id = ANY(%(ids)s::uuid[]) RETURNING run_id, id AS call_id),
-targets AS (DELETE FROM approvals_target WHERE call_id = ANY(%(ids)s::uuid[])),
-terms AS (UPDATE approvals_terms SET words = '{{}}' WHERE call_id = ANY(%(ids)s::uuid[])), unlogged AS (
+WHERE id = ANY(%(ids)s::uuid[]) RETURNING run_id, id AS call_id), unlogged AS (
 DELETE FROM audit_content WHERE event_id = ANY(ARRAY(SELECT event.id FROM changed, LATERAL (
   SELECT id FROM audit_event WHERE run_id = changed.run_id AND call_id = changed.call_id OFFSET 0) event)))"""
 # Its calls have been erased first, but a late notification may have been logged since.
@@ -145,6 +144,7 @@ def _erase_calls(actor: Actor, entry: Entry, locking: str, **params: Any) -> Act
         events, logged = appending(actor, [entry])
         calls = {"ids": ids, "decisions": [_without_words(decision) for _, decision in rows]}
         yield Query(f"{_ERASE_CALLS}{events} SELECT 1", logged | _left(CALL_REMAINS) | calls)
+        yield from search.forget(ids)
         yield from search.forget(ids)
     return ids
 

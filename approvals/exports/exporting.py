@@ -45,7 +45,7 @@ def begin(actor: Actor, export: Export) -> None:
         )
     filters = export.filters.given()
     data = {"format": export.format, "filtered_by": list(filters)}
-    record(actor, Entry("audit.exported", data, {"filters": filters} if filters else None))
+    record(actor, Entry("history.exported", data, {"filters": filters} if filters else None))
 
 
 def expected_size(actor: Actor, export: Export) -> int:

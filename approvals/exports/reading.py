@@ -22,7 +22,7 @@ evidence_json decision_json output_json""".split()
 _OF_RUN = """model api prompt_version toolset_version correlation_ids_json stop_reason input_tokens
 output_tokens cost_usd""".split()
 # Plain tuples, because making a model of each row would take longer than all the rest.
-_row = namedtuple("_row", _FACTS + _CONTENT + _OF_RUN)._make  # type: ignore[misc]
+_Row: Any = namedtuple("_Row", _FACTS + _CONTENT + _OF_RUN)  # type: ignore[misc]
 Row = Any
 
 
@@ -63,7 +63,7 @@ def batches(calls: QuerySet[Call]) -> Iterator[list[Row]]:
 
 
 def _rows(ids: list[UUID]) -> list[Row]:
-    return sorted(map(_row, query(_ROWS, ids=ids)), key=lambda row: row.id.int)
+    return sorted(map(_Row._make, query(_ROWS, ids=ids)), key=lambda row: row.id.int)
 
 
 def events_of(rows: list[Row]) -> dict[UUID, list[Any]]:

@@ -74,7 +74,7 @@ def test_the_server_can_choose_neither_the_worker_nor_the_folder(page, bench, re
     # From here on, the worker hears of the request whatever it offers, with another folder in it.
     ready_runs, take_run = gate.async_client.ready_runs, gate.async_client.take_run
     gate.async_client.ready_runs = lambda profile, **given: ready_runs(profile, **given | {"offer": offer})
-    gate.async_client.take_run = lambda id, lease, _: take_run(id, lease, {"cwd": str(bench.elsewhere)})
+    gate.async_client.take_run = lambda id, lease, *_: take_run(id, lease, {"cwd": str(bench.elsewhere)})
     assert work_once(bench, gate=gate) == []
     assert (reviewer.get_run(id).status, bench.conversation.requests) == ("requested", [])
     [parked] = work_once(bench, gate=gate, accept_runs_in=bench.folder)

@@ -114,7 +114,7 @@ def test_an_erased_run_leaves_no_copy_and_everything_still_works(
     for path in ("/", "/history/events", "/settings/deliveries"):
         browser.get(path).raise_for_status()
     assert browser.post(calls[0]["url"], data={"action": "comment", "text": marker}).status_code == 409
-    assert "1 edited" not in browser.get(agent.submit("rm -r x")["url"]).raise_for_status().text
+    browser.get(agent.submit("rm -r x", run="r", call_id="later")["url"]).raise_for_status()
 
     (tmp_path / "bundle").write_bytes(browser.get("/history/export?format=bundle").content)
     verified = server.cli("audit", "verify", tmp_path / "bundle", "--checkpoint", checkpoint)

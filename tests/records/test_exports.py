@@ -10,13 +10,14 @@ import subprocess
 import unicodedata
 from contextlib import ExitStack
 
+import psutil
 import pytest
 from harness.api import ok
 from harness.server import SIGNOFF, wait_until
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from approvals.exports import exporting, reading
+from approvals.exports import exporting, process, reading
 from approvals.exports.cells import cell
 from approvals.history.filters import Filters
 from audit.models import Event
@@ -37,7 +38,7 @@ def rows_in(data):
 
 
 def exports(team):
-    return list(Event.objects.filter(workspace_id=team.id, kind="audit.exported").order_by("id"))
+    return list(Event.objects.filter(workspace_id=team.id, kind="history.exported").order_by("id"))
 
 
 def test_csv_says_who_decided_how_and_why(team, new_team, agent, reviewer, auditor):
@@ -130,7 +131,8 @@ def test_refusals_are_pages_that_name_the_cause(team, reviewer, auditor, pages):
         response = auditor.get(f"/history/export?{query}")
         assert (response.status_code, f"{cause}:" in response.text) == (422, True)
     assert exports(team) == []
-    assert "no checkpoint of it" in auditor.get("/history/export?format=bundle&checkpoint_size=9999").text
+    from_the_process = auditor.get("/history/export?format=bundle&checkpoint_size=9999")
+    assert (from_the_process.status_code, "9,999" in from_the_process.text) == (422, True)
 
 
 def test_stalled_downloads_hold_up_no_page(team, agent, auditor):
@@ -143,6 +145,16 @@ def test_stalled_downloads_hold_up_no_page(team, agent, auditor):
         assert len(exports(team)) == 2
         assert (auditor.get(path).status_code, auditor.get("/runs").status_code) == (429, 200)
     wait_until(lambda: auditor.get("/history/export?format=csv").status_code == 200, "a free place")
+
+
+def test_a_download_whose_process_fails_does_not_end_as_if_whole(team, agent):
+    agent.submit(evidence={"text": "word " * 200_000})
+    download = process.written(team.operator, exporting.Export(format="jsonl", filters=Filters()))
+    next(download)
+    [writer] = [each for each in psutil.Process().children() if process.__name__ in each.cmdline()]
+    writer.kill()
+    with pytest.raises(subprocess.CalledProcessError):
+        list(download)
 
 
 HOSTILE = st.text(
