@@ -59,7 +59,8 @@ def beside_a_download(server: Server) -> None:
 
 def erasing(server: Server) -> None:
     server.cli("retention", "set", "182", "--yes")
-    due = "SELECT FROM approvals_call WHERE erased_at IS NULL AND ended_at < now() - interval '183 days' LIMIT 1"
+    due = """SELECT FROM approvals_call
+    WHERE erased_at IS NULL AND ended_at < now() - interval '183 days' LIMIT 1"""
     with connect(server) as db:
         while db.execute(due).rowcount:
             time.sleep(1)

@@ -12,7 +12,6 @@ from accounts.models import Role
 from approvals import selectors, showing, topics
 from approvals.assessment import stored_analysis
 from approvals.history import search
-from approvals.history import search
 from approvals.models import ENDED, ERASED, Call, Run, RunStatus
 from approvals.requests import RetentionPeriod
 from approvals.transitions import CallConflict, current, locked_run, save
@@ -144,7 +143,6 @@ def _erase_calls(actor: Actor, entry: Entry, locking: str, **params: Any) -> Act
         events, logged = appending(actor, [entry])
         calls = {"ids": ids, "decisions": [_without_words(decision) for _, decision in rows]}
         yield Query(f"{_ERASE_CALLS}{events} SELECT 1", logged | _left(CALL_REMAINS) | calls)
-        yield from search.forget(ids)
         yield from search.forget(ids)
     return ids
 

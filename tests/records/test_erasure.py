@@ -49,7 +49,7 @@ def full_run(team, agent, reviewer, marker):
     said = f"{marker} {SECRET}"
     start = {"goal": said, "state": {"cwd": said}, "correlation_ids": {"ticket": said}, "model": "model-1"}
     run = ok(agent.post("runs", run="r", profile="p", lease="l", **start))
-    extras = dict.fromkeys(("preconditions", "evidence", "observed", "annotations"), {marker: said})
+    extras = {name: {marker: said} for name in ("preconditions", "evidence", "observed", "annotations")}
     extras |= {"schema": {"title": marker}, "reason": said, "cwd": f"/srv/{said}", "run": "r"}
     calls = [agent.submit(f"rm {said}", call_id=str(n), **extras) for n in range(5)]
     question = {"question": f"{marker}\0?", "options": [{"label": marker}, {"label": "B"}]}
