@@ -84,7 +84,6 @@ def test_an_untouched_edit_is_an_approval_and_a_number_stays_one(agent, reviewer
     [
         ("echo {own}", "would show"),
         ("DB_PASSWORD={own} ./migrate {own}", "would show"),
-        ("rm DB_PASSWORD={own}", "would show"),
         ("DB_PASSWORD={other} ./migrate", "not a placeholder of this call"),
         ("DB_PASSWORD=[secret] ./migrate", "stands for no value"),
     ],
@@ -98,6 +97,12 @@ def test_an_edit_that_would_lose_or_show_a_secret_is_refused(agent, reviewer, co
     assert cause in problem["detail"]
     assert SECRET not in json.dumps(problem)
     assert reviewer.read(call)["status"] == "pending"
+
+
+def test_a_secret_that_an_edit_makes_a_target_stays_masked(agent, reviewer):
+    call = reviewer.read(agent.submit(COMMAND))
+    command = f"rm DB_PASSWORD={placeholder_in(call['input']['command'])}"
+    assert SECRET not in json.dumps(ok(reviewer.decide(call, "edit", input={"command": command})))
 
 
 def test_text_that_only_looks_like_a_placeholder_stays_text(agent, reviewer):

@@ -82,7 +82,7 @@ def test_an_approval_can_be_taken_back_until_it_is_claimed(open_as, agent, revie
     call = reviewer.approve(agent.submit())
     page = open_as(reviewer, call["url"])
     press(page, "Take the approval back")
-    expect(page.get_by_text("was taken back")).to_be_visible()
+    expect(page.get_by_text("was taken back before it ran")).to_be_visible()
     assert agent.claim(call).json()["call"]["cause"] == "revoked"
     running = ok(agent.claim(reviewer.approve(agent.submit())))
     assert reviewer.post(f"calls/{running['id']}/revoke").status_code == 409
