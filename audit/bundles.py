@@ -2,43 +2,39 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from typing import Any
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from audit import leaves, merkle, notes, tree
-from audit.erasures import ERASED
 from audit.format import ABSENT, FORMAT, Header, Line, closing_text
+from audit.keyring import Signed
 from audit.models import Event, Log, Seal
 from audit.reading import BATCH, Sealed, batches
-from audit.sealer import Signed, seal
-from common.errors import Invalid
+from audit.sealer import seal
+from common.executors import run
 
 _encode = msgspec.json.Encoder().encode
 
 
 def bundle_lines(
-    workspace_id: int, events: QuerySet[Event] | None = None, since: int | None = None
+    workspace_id: int, events: QuerySet[Event] | None = None, checkpoint_size: int | None = None
 ) -> Iterator[bytes]:
     """Seals first, so a refusal comes before any line. With `events`, the bundle is a filtered one.
 
-    That can be checked against the checkpoints that were sent out, and against the one of size `since`.
+    That can be checked against the checkpoints that were sent out, and against one of `checkpoint_size`.
     """
     signed = seal(workspace_id)
     size = signed.checkpoint.size
-    if since is not None and not 0 <= since <= size:
-        raise Invalid("since", f"The log has {size:,} entries, so no checkpoint of it has size {since:,}")
-    earlier = [] if events is None else [*Log.objects.get(pk=workspace_id).sent_sizes, since]
-    paths = {old: merkle.consistency_path(old, size) for old in earlier if old and old < size}
-    hashes = tree.nodes(workspace_id, (span for path in paths.values() for span in path))
+    sent = [] if events is None else Log.objects.get(pk=workspace_id).sent_sizes
+    earlier = [old for old in sent if 0 < old < size] + ([checkpoint_size] if checkpoint_size else [])
     header = Header(
         FORMAT,
         signed.note,
         str(signed.identity.signer.key),
         list(signed.identity.handovers),
         events is not None,
-        {old: [hashes[span] for span in path] for old, path in paths.items()},
+        {old: run(tree.consistency_proof(workspace_id, old, size)) for old in earlier},
     )
     entries = _whole(workspace_id, size) if events is None else _chosen(workspace_id, size, events)
     return _closed(signed, header, entries)
@@ -65,14 +61,7 @@ def _whole(workspace_id: int, size: int) -> Iterator[Line]:
 
 
 def _chosen(workspace_id: int, size: int, events: QuerySet[Event]) -> Iterator[Line]:
-    events = events.order_by()
-    # Without the erasures that account for it, absent content would look like a loss.
-    erasures = Event.objects.filter(
-        Q(call_id=None) | Q(call_id__in=events.values("call_id")),
-        kind=ERASED,
-        run_id__in=events.values("run_id"),
-    )
-    ids = events.values("id").union(erasures.values("id"))
+    ids = events.order_by().values("id")
     seals = Seal.objects.filter(workspace_id=workspace_id, position__lt=size, event_id__in=ids)
     positions = seals.order_by("position").values_list("position", flat=True).iterator(BATCH)
     number = 0
@@ -86,10 +75,10 @@ def _chosen(workspace_id: int, size: int, events: QuerySet[Event]) -> Iterator[L
 
 def _proven(workspace_id: int, batch: list[Sealed], paths: list[list[merkle.Span]]) -> Iterator[Line]:
     known = {sealed.position: sealed.hashes for sealed in batch if sealed.hashes}
-    hashes = tree.nodes(workspace_id, (span for path in paths for span in path), known)
+    hashes = run(tree.nodes(workspace_id, (span for path in paths for span in path), known))
     for sealed, path in zip(batch, paths, strict=True):
         # What the database has lost is left out, and the verifier names the gap.
         if sealed.columns[0] is not None:
-            content: Any = ABSENT if sealed.body is None else msgspec.Raw(sealed.body)
+            content = ABSENT if sealed.body is None else msgspec.Raw(sealed.body)
             event = msgspec.Raw(leaves.leaf(sealed.position, sealed.columns))
             yield Line(event=event, content=content, salt=sealed.salt, proof=[hashes[span] for span in path])

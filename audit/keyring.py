@@ -4,7 +4,7 @@ import os
 import secrets
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 from django.conf import settings
@@ -42,6 +42,12 @@ class Identity(msgspec.Struct, frozen=True, dict=True):
         return Identity(self.origin, seed, (*self.handovers, handover))
 
 
+class Signed(NamedTuple):
+    identity: Identity
+    checkpoint: notes.Checkpoint
+    note: str
+
+
 class Keyring:
     """One workspace's files. Write only while holding the sealer's lock."""
 
@@ -63,6 +69,16 @@ class Keyring:
     def checkpoint(self) -> str | None:
         stored = _read(self._checkpoint_file)
         return None if stored is None else stored.decode(errors="replace")
+
+    def signed(self) -> Signed | None:
+        """The last that was signed, whatever has become of the database."""
+        note, identity = self.checkpoint(), self.identity()
+        if not (note and identity):
+            return None
+        try:
+            return Signed(identity, notes.Checkpoint.verified(note, identity.keys), note)
+        except notes.BadNote as fault:
+            raise Broken(f"The last checkpoint in the data folder {fault}.") from None
 
     def keep_identity(self, identity: Identity) -> None:
         _write(self._key_file, msgspec.json.encode(identity))

@@ -15,6 +15,7 @@ _BASE64 = r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
 _SIGNATURE = re.compile(rf"— ([^\s+]+) ({_BASE64})")
 _KEY = re.compile(r"([^\s+]+)\+[0-9a-f]{8}\+([A-Za-z0-9+/]{44})")
 _CHECKPOINT = re.compile(r"(.+)\n(0|[1-9][0-9]{0,17})\n([A-Za-z0-9+/]{43}=)\n(?:.+\n)*")
+_CHECKPOINT_AMONG_TEXT = re.compile(r"^\S+\n[0-9]+\n[A-Za-z0-9+/]{43}=\n\n(?:— .+\n)+", re.MULTILINE)
 
 
 class BadNote(Exception):
@@ -104,6 +105,11 @@ class Checkpoint(NamedTuple):
     @property
     def text(self) -> str:
         return f"{self.origin}\n{self.size}\n{b64encode(self.root).decode()}\n"
+
+
+def checkpoints_in(text: str) -> list[str]:
+    """The signed notes in what someone kept or pasted, such as an email or a file that is appended to."""
+    return _CHECKPOINT_AMONG_TEXT.findall("".join(f"{line.strip()}\n" for line in text.splitlines()))
 
 
 def handover_text(old: Key, new: Key) -> str:

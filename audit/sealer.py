@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import NamedTuple
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -18,7 +17,7 @@ from django.utils import timezone
 
 from audit import leaves, merkle, notes, tree
 from audit.actors import Actor, system
-from audit.keyring import Broken, Identity, Keyring
+from audit.keyring import Broken, Identity, Keyring, Signed
 from audit.log import Entry, record
 from audit.models import Log, Unsealed
 from common.errors import Conflict
@@ -65,13 +64,6 @@ class Busy(Exception):
 class Halted(Conflict):
     def __init__(self, cause: Broken) -> None:
         super().__init__("sealing_halted", f"Sealing has stopped. {cause}")
-        self.cause = str(cause)
-
-
-class Signed(NamedTuple):
-    identity: Identity
-    checkpoint: notes.Checkpoint
-    note: str
 
 
 class Sealer:

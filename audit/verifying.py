@@ -18,6 +18,7 @@ from audit.format import FORMAT, Header, Line, closing_text
 from audit.notes import BadNote, Checkpoint, Key
 
 LONGEST_LINE_MIB = 128
+NEIGHBOURS = 256
 UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -196,6 +197,7 @@ class _Chosen:
         self.count = 0
         self._checkpoint = checkpoint
         self._last = -1
+        self._proven: tuple[int, bytes | None, list[bytes]] | None = None
 
     @property
     def next_entry(self) -> str:
@@ -208,9 +210,16 @@ class _Chosen:
                 f"{self.next_entry} belongs here, but this is entry {position:,}. "
                 "An entry was deleted, inserted or moved."
             )
-        leaf, path = merkle.leaf_hash(bytes(line.event)), merkle.audit_path(position, 0, size)
-        if merkle.climb(position, leaf, path, line.proof) != self._checkpoint.root:
-            raise _changed(position)
+        # Neighbours share the upper part of their proofs, which is climbed once for all of them.
+        start = position - position % NEIGHBOURS
+        lower = merkle.audit_path(position, start, min(start + NEIGHBOURS, size))
+        top = merkle.climb(position, merkle.leaf_hash(bytes(line.event)), lower, line.proof[: len(lower)])
+        shared = (start, top, line.proof[len(lower) :])
+        if shared != self._proven:
+            upper = merkle.audit_path(position, 0, size)[len(lower) :]
+            if top is None or merkle.climb(position, top, upper, shared[2]) != self._checkpoint.root:
+                raise _changed(position)
+            self._proven = shared
         self.count += 1
         self._last = position
 
@@ -248,7 +257,7 @@ def _check_consistency(old: Checkpoint, checkpoint: Checkpoint, header: Header) 
     if 0 < old.size < checkpoint.size and old.size not in header.consistency:
         raise NotIntact(
             f"This filtered bundle has no proof for the earlier checkpoint, of size {old.size:,}. "
-            f"Export it again with --since {old.size}, or verify a whole bundle."
+            f"Export it again with --checkpoint-size {old.size}, or verify a whole bundle."
         )
     if not merkle.extends(*old[1:], *checkpoint[1:], header.consistency.get(old.size, [])):
         raise NotIntact(_rewritten(old))

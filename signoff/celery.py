@@ -8,7 +8,7 @@ from pgmq.base import PGMQConfig
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
 
-app = Celery("signoff", include=["notifications.tasks"])
+app = Celery("signoff", include=["notifications.tasks", "signoff.checkpoint_mail"])
 app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,

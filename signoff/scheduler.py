@@ -53,12 +53,14 @@ def _chores() -> list[Chore]:
     from common.executors import run
     from insights.tallying import tally
     from notifications.dispatch import dispatch
+    from signoff.checkpoint_mail import hand_over_due
 
     return [
         Chore("deadlines", lambda: run(apply_deadlines()) == SWEEP_BATCH),
         Chore("notifications", dispatch),
         Chore("requested runs", lambda: run(expire_requests()) > 0, rest_seconds=0.5),
         Chore("sealing", Sealer().take_turn),
+        Chore("checkpoints", hand_over_due, rest_seconds=2),
         Chore("insights", tally, rest_seconds=0.9),
         Chore("retention", lambda: run(apply_retention()), rest_seconds=5),
     ]

@@ -9,19 +9,20 @@ import click
 from audit import notes, verifying
 from signoff.commands.accounts import in_workspace, operating
 
-LONGEST_NOTE = 1024 * 1024
-# A checkpoint among other text, as in a saved email.
-_NOTE = re.compile(r"^\S+\n[0-9]+\n[A-Za-z0-9+/]{43}=\n(?:.+\n){0,16}\n(?:— .+\n)+", re.MULTILINE)
+LONGEST_FILE = 16 * 1024 * 1024
 
 
 def _text_of(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            return "".join(f"{line.strip()}\n" for line in file.read(LONGEST_NOTE).splitlines())
+            text = file.read(LONGEST_FILE)
     except OSError as error:
         raise click.BadParameter(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeError:
         raise click.BadParameter(f"{path} is not UTF-8 text.") from None
+    if len(text) == LONGEST_FILE:
+        raise click.BadParameter(f"{path} is too large to be a key or a list of checkpoints.")
+    return text
 
 
 def _key(context: click.Context, option: click.Parameter, given: str | None) -> notes.Key | None:
@@ -37,7 +38,7 @@ def _key(context: click.Context, option: click.Parameter, given: str | None) -> 
 def _checkpoints(context: click.Context, option: click.Parameter, paths: tuple[Path, ...]) -> list[str]:
     found = []
     for path in paths:
-        if not (in_file := _NOTE.findall(_text_of(path))):
+        if not (in_file := notes.checkpoints_in(_text_of(path))):
             raise click.BadParameter(f"{path} holds no checkpoint. `signoff audit checkpoint` prints one.")
         found += in_file
     return found

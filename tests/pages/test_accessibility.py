@@ -46,6 +46,7 @@ def paths(agent, reviewer):
             "/history",
             "/history?since=1/2/2026",
             "/history/events",
+            "/history/seals",
             f"{failed['url']}/record",
             "/runs",
             "/runs/new",
