@@ -51,7 +51,7 @@ def app() -> SlackApp:
     return settings.SLACK_APP
 
 
-def web_client(seconds: int = TIMEOUT_SECONDS) -> WebClient:
+def _web_client(seconds: int = TIMEOUT_SECONDS) -> WebClient:
     # No retry handlers: the default one posts again after a dropped connection.
     return WebClient(app().token, app().api_url, seconds, _tls(), retry_handlers=[])
 
@@ -65,24 +65,36 @@ def _tls() -> ssl.SSLContext:
 def post(address: str, message: dict[str, Any]) -> Receipt:
     """To a channel or, given a member's id, as a direct message."""
     with _explained(bad_destination=Outage):
-        posted = web_client().chat_postMessage(channel=address, **message)
+        posted = _web_client().chat_postMessage(channel=address, **message)
     return {"channel": str(posted["channel"]), "ts": str(posted["ts"])}
 
 
 def update(receipt: Receipt, message: dict[str, Any]) -> Receipt:
     with _explained():
-        web_client().chat_update(channel=receipt["channel"], ts=receipt["ts"], **message)
+        _web_client().chat_update(channel=receipt["channel"], ts=receipt["ts"], **message)
     return receipt
 
 
 def open_modal(trigger_id: str, view: Block) -> None:
     with _explained():
-        web_client(REPLY_SECONDS).views_open(trigger_id=trigger_id, view=view)
+        _web_client(REPLY_SECONDS).views_open(trigger_id=trigger_id, view=view)
 
 
 def replace_modal(view_id: str, view: Block) -> None:
     with _explained():
-        web_client(REPLY_SECONDS).views_update(view_id=view_id, view=view)
+        _web_client(REPLY_SECONDS).views_update(view_id=view_id, view=view)
+
+
+def socket_url() -> str:
+    """For one Socket Mode connection."""
+    advice = "Check that Socket Mode is on, and that SIGNOFF_SLACK_APP_TOKEN has the connections:write scope."
+    with _explained():
+        try:
+            return str(_web_client().apps_connections_open(app_token=app().app_token)["url"])
+        except SlackApiError as error:
+            if error.response.status_code != HTTPStatus.OK:
+                raise
+            raise Outage(f"Slack said {error.response.get('error')}. {advice}") from None
 
 
 def tell_privately(response_url: str, text: str, *more: Block) -> None:

@@ -63,7 +63,7 @@ def channel_address(typed: str) -> str:
     text = typed.strip()
     if link := _CHANNEL_LINK.fullmatch(text):
         return link[1]
-    if text and not re.fullmatch(r"#?[\w.-]{1,80}", text):
+    if text and not re.fullmatch(r"#?[\w.-]{1,80}", text.lower()):
         raise ValueError("Give one channel's name, id or link, such as #approvals or C012AB3CD")
     is_id = re.fullmatch(r"[CG][A-Z0-9_]+|(?i:[CG]0[A-Z0-9]{7,})", text)
     return text.upper() if is_id else text.lower()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from approvals.models import Call
-from approvals.pages.presenting import _IN_THE_DIFF, _NEEDS_QUOTES
+from approvals.pages.presenting import _IN_THE_DIFF, _NEEDS_QUOTES, FINAL
 from approvals.templatetags.calls import risk_label
 from common import exactjson
 from effects.text import visible
@@ -35,8 +35,13 @@ def whole(call: Call) -> list[Block]:
 
 def _effects(analysis: dict[str, Any]) -> list[str]:
     effects = analysis["effects"]
-    if len(effects) == 1 and effects[0]["text"] in analysis["summary"]:
-        return ["This can't be undone."] if effects[0]["reversible"] is False else []
+    summary = analysis["summary"]
+    if (
+        len(effects) == 1
+        and effects[0]["text"] in summary
+        and (effects[0]["reversible"] is not False or FINAL in summary)
+    ):
+        return []
     lasting = " (can't be undone)"
     return [f"• {_prose(effect['text'])}{lasting * (effect['reversible'] is False)}" for effect in effects]
 
@@ -65,7 +70,7 @@ def _box(label: str, text: str) -> list[Block]:
 def _claims(call: Call) -> list[Block]:
     """In quotes, apart from what Signoff worked out."""
     claims = [("Goal", call.goal), ("Reason", call.reason)]
-    claims += [("Its machine", line) for line in call.analysis["reported"]]
+    claims += [("On its disk", line) for line in call.analysis["reported"]]
     quotes = [
         {"type": "rich_text_quote", "elements": [styled(f"{label}: ", "bold"), styled(_prose(text))]}
         for label, text in claims

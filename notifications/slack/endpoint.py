@@ -1,6 +1,5 @@
 """Where Slack posts clicks. Bare ASGI, so that it needs neither the pages' threads nor their middleware."""
 
-import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -47,9 +46,7 @@ async def _answer(scope: Event, receive: Receive) -> str:
         interaction = interaction_from(exactjson.parse(form.get("payload", [""])[0]))
     except Refusal as refusal:
         raise Refusal(400, refusal.code, refusal.detail) from None
-    work = interactions.start(interaction)
-    await asyncio.wait([asyncio.wrap_future(work)], timeout=interactions.ANSWER_SECONDS)
-    answer = interactions.answer_so_far(interaction, work)
+    answer = await interactions.answer(interaction)
     return json.dumps(answer) if answer else ""
 
 

@@ -1,7 +1,8 @@
 """What a click or a submitted modal does, however it reached us. The caller knows that it is Slack's."""
 
+import asyncio
 import logging
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -37,12 +38,10 @@ logger = logging.getLogger(__name__)
 _threads = ThreadPoolExecutor(settings.SLACK_THREADS, "slack")
 
 
-def start(interaction: Interaction) -> Future[Block | None]:
-    """Give it `ANSWER_SECONDS`, then send `answer_so_far`. Work that is not done by then goes on."""
-    return _threads.submit(_handle, interaction)
-
-
-def answer_so_far(interaction: Interaction, work: Future[Block | None]) -> Block | None:
+async def answer(interaction: Interaction) -> Block | None:
+    """What to acknowledge it with, always in time. Work that is not done by then goes on."""
+    work = asyncio.wrap_future(_threads.submit(_handle, interaction))
+    await asyncio.wait([work], timeout=ANSWER_SECONDS)
     if work.done():
         return work.result()
     return (

@@ -1,69 +1,77 @@
-"""The process that takes clicks over a WebSocket that it opens, so that Slack need not reach this server."""
+"""The process that takes clicks over a WebSocket that it opens, so that Slack need not reach this server.
 
+slack-sdk's own threaded client is not used: when a connection is cut it spins for 30 s before it notices.
+"""
+
+import asyncio
+import json
 import logging
-import time
-from concurrent.futures import wait
-from http.client import HTTPException
+from contextlib import suppress
+from typing import Any
 
-from slack_sdk.errors import SlackApiError, SlackClientError
-from slack_sdk.socket_mode import SocketModeClient
-from slack_sdk.socket_mode.client import BaseSocketModeClient
-from slack_sdk.socket_mode.request import SocketModeRequest
-from slack_sdk.socket_mode.response import SocketModeResponse
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from approvals.assessment import warm_up
 from common.errors import Invalid
+from notifications.channel import Undelivered
 from notifications.slack import api, interactions
 from notifications.slack.payloads import interaction_from
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
-# Each only waits for the answer to one click.
-LISTENERS = 50
+PING_SECONDS = 5
+# A connection that Slack has retired is kept this long, for the clicks that are under way on it.
+RETIRED_SECONDS = 15
 
 logger = logging.getLogger(__name__)
 
 
 def main() -> None:
-    # The client replaces a connection that Slack retires, and drops a silent one. Left to reconnect too, it
-    # would try every few seconds for ever, and not at all if its first try failed.
-    client = SocketModeClient(
-        api.app().app_token, web_client=api.web_client(), auto_reconnect_enabled=False, concurrency=LISTENERS
-    )
-    client.socket_mode_request_listeners.append(_answer)
     warm_up()
+    asyncio.run(_stay_connected())
+
+
+async def _stay_connected() -> None:
     pause = SHORTEST_PAUSE
-    while True:
-        if client.is_connected():
-            pause = SHORTEST_PAUSE
-        elif cause := _connect(client):
-            pause = min(2 * pause, LONGEST_PAUSE)
-            logger.warning("Slack's buttons don't work: %s. Trying again in %g s.", cause, pause)
-        time.sleep(pause)
+    async with asyncio.TaskGroup() as tasks:
+        while True:
+            try:
+                url = await asyncio.to_thread(api.socket_url)
+                socket = await connect(url, ping_interval=PING_SECONDS, ping_timeout=2 * PING_SECONDS)
+            except (Undelivered, OSError, WebSocketException) as error:
+                pause = max(min(2 * pause, LONGEST_PAUSE), getattr(error, "retry_after", 0))
+                logger.warning(
+                    "Slack's buttons don't work; next try in %g s. %s", pause, str(error) or repr(error)
+                )
+                await asyncio.sleep(pause)
+            else:
+                pause, ended = SHORTEST_PAUSE, asyncio.Event()
+                tasks.create_task(_listen(socket, ended, tasks))
+                await asyncio.gather(ended.wait(), asyncio.sleep(pause))
 
 
-def _connect(client: SocketModeClient) -> str:
-    """Returns the cause of a failure."""
+async def _listen(socket: ClientConnection, ended: asyncio.Event, tasks: asyncio.TaskGroup) -> None:
+    with suppress(ConnectionClosed, TimeoutError):
+        async with asyncio.timeout(None) as limit:
+            async for frame in socket:
+                envelope = json.loads(frame)
+                if envelope.get("type") == "disconnect":
+                    ended.set()
+                    limit.reschedule(asyncio.get_running_loop().time() + RETIRED_SECONDS)
+                elif "envelope_id" in envelope:
+                    tasks.create_task(_acknowledge(socket, envelope))
+    ended.set()
+    await socket.close()
+
+
+async def _acknowledge(socket: ClientConnection, envelope: dict[str, Any]) -> None:
+    reply = {"envelope_id": envelope["envelope_id"]}
     try:
-        client.connect_to_new_endpoint()
-    except SlackApiError as error:
-        return (
-            f"Slack said {error.response.get('error')}. Check that Socket Mode is on, and that "
-            "SIGNOFF_SLACK_APP_TOKEN has the connections:write scope"
-        )
-    except (OSError, HTTPException, SlackClientError) as error:
-        return f"Can't reach Slack: {error}"
-    return "" if client.is_connected() else "The WebSocket did not open"
-
-
-def _answer(client: BaseSocketModeClient, request: SocketModeRequest) -> None:
-    answer = None
-    try:
-        if request.type == "interactive":
-            interaction = interaction_from(request.payload)
-            work = interactions.start(interaction)
-            wait([work], interactions.ANSWER_SECONDS)
-            answer = interactions.answer_so_far(interaction, work)
+        if envelope.get("type") == "interactive":
+            answer = await interactions.answer(interaction_from(envelope.get("payload")))
+            if answer and envelope.get("accepts_response_payload"):
+                reply["payload"] = answer
     except Invalid as invalid:
         logger.warning("Slack sent a click of an unknown shape: %s", invalid.detail)
-    payload = answer if request.accepts_response_payload else None
-    client.send_socket_mode_response(SocketModeResponse(request.envelope_id, payload))
+    with suppress(ConnectionClosed):
+        await socket.send(json.dumps(reply))

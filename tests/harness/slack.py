@@ -283,10 +283,14 @@ class Slack:
     def retire_socket(self, *, politely):
         """Returns once Signoff has opened another."""
         old = self.wait_for_socket()
-        self._await(
-            old.send_json({"type": "disconnect", "reason": "refresh_requested"}) if politely else old.close()
+        if politely:
+            self._await(old.send_json({"type": "disconnect", "reason": "refresh_requested"}))
+        else:
+            self._await(old.close())
+        wait_until(
+            lambda: any(each is not old for each in list(self.sockets)), "a new Socket Mode connection"
         )
-        wait_until(lambda: self.sockets and old not in self.sockets, "a new Socket Mode connection")
+        self._await(old.close())
 
     async def _socket(self, request):
         if request.query.get("ticket") not in self._tickets:

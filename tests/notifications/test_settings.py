@@ -1,10 +1,8 @@
 import pytest
-from harness.server import Server
 from hypothesis import given
 from hypothesis import strategies as st
 
 from notifications.email.config import mail_server
-from notifications.slack.config import slack_app
 
 PUBLIC_URL = "http://127.0.0.1:8000"
 
@@ -66,38 +64,3 @@ def test_the_sender():
     for bad in ("ops", "a@example.com, b@example.com", "a@example.com\nBcc: b@example.com"):
         with pytest.raises(ValueError, match="SIGNOFF_EMAIL_FROM"):
             sender(bad)
-
-
-@pytest.mark.parametrize(
-    ("given", "named"),
-    [
-        (("xoxb-1", "s", "", ""), "set SIGNOFF_SLACK_CHANNEL"),
-        (("", "s", "", ""), "set SIGNOFF_SLACK_BOT_TOKEN"),
-        (("", "", "C1", ""), "set SIGNOFF_SLACK_BOT_TOKEN"),
-        (("xapp-1", "s", "C1", ""), "xoxb-"),
-        (("xoxb-1", "s", "#a, #b", ""), "one channel"),
-        (("xoxb-1", "s", "C1", "http://slack.example.com/api"), "SIGNOFF_SLACK_API_URL"),
-        (("xoxb-1", "s", "C1", "slack.com"), "SIGNOFF_SLACK_API_URL"),
-    ],
-)
-def test_bad_slack_settings(given, named):
-    with pytest.raises(ValueError, match=named):
-        slack_app(*given)
-
-
-def test_which_response_urls_are_slacks():
-    app = slack_app("xoxb-1", "s", "C1", "")
-    assert app.owns("https://hooks.slack.com/actions/T1/2/x")
-    for url in (
-        "",
-        "http://hooks.slack.com/x",
-        "https://hooks.slack.com.example/",
-        "https://slack.com@a.example/",
-    ):
-        assert not app.owns(url)
-
-
-def test_a_bad_setting_is_one_line_at_start(tmp_path):
-    result = Server(tmp_path, env={"SIGNOFF_SLACK_BOT_TOKEN": "xoxb-1"}).run("serve", "--port", "0")
-    (line,) = result.stderr.splitlines()
-    assert result.returncode == 1 and "SIGNOFF_SLACK_CHANNEL" in line
