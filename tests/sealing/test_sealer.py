@@ -138,7 +138,7 @@ def test_checkpoints_reach_auditors_and_hold_across_a_dump_and_restore(tmp_path)
                 dump = subprocess.check_output([programs / "pg_dump", url])
                 shutil.copytree(own.data_dir / "seals", tmp_path / "moved" / "seals")
         restored = f"{url} dbname=restored"
-        subprocess.run([programs / "psql", "-qv", "ON_ERROR_STOP=1", restored], input=dump, check=True)
+        subprocess.check_output([programs / "psql", "-qv", "ON_ERROR_STOP=1", restored], input=dump)
 
         moved = Server(tmp_path / "moved", {"SIGNOFF_DATABASE_URL": restored})
         moved.cli("audit", "export", "--format", "bundle", "--tool", "Bash", "--output", tmp_path / "bundle")
