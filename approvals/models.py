@@ -292,6 +292,9 @@ class Call(models.Model):
                 condition=~Q(decided_through=None),
                 name="call_by_channel",
             ),
+            models.Index(
+                fields=["workspace", "cause", "id"], condition=Q(status=Status.DENIED), name="call_by_denial"
+            ),
             models.Index(fields=["deadline"], condition=~Q(deadline=None), name="call_due"),
             models.Index(
                 fields=["agent", "id"],
@@ -351,7 +354,7 @@ class Call(models.Model):
 
 
 class Terms(models.Model):
-    """What a call is found by, apart from its row, which changes too often for a GIN. See `history.search`."""
+    """What a call is found by, apart from its row, which changes too often for a GIN index."""
 
     call_id = models.UUIDField(primary_key=True)
     period = ArrayField(models.TextField(db_collation="C"))

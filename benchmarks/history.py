@@ -3,6 +3,7 @@
 import re
 import tempfile
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import click
@@ -71,7 +72,7 @@ def paths(server: Server) -> dict[str, str]:
 
 
 def measure(server: Server) -> None:
-    with signed_in(server) as http:
+    with closing(signed_in(server)) as http:
         http.headers["Authorization"] = f"Bearer {server.user_token(AUDITOR)}"
         print(f"{'':40}{'median ms':>10}{'calls':>7}")
         for name, path in paths(server).items():

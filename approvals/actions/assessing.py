@@ -17,7 +17,7 @@ from common.steps import Action, compute
 SMALL_INPUT = 4 * 1024
 SMALL_SUBJECT = 16 * 1024
 SCHEMA_CHECK_SECONDS = 3
-# Which policy judged a call, and which of its rules matched. Version 0 is the built-in default, which has none.
+# Which policy judged a call, and which of its rules matched. Version 0 is the default, with no rules.
 DEFAULT_POLICY = {"version": 0, "rules": []}
 
 

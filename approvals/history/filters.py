@@ -142,14 +142,15 @@ PERSON = "(SELECT min(id) FROM accounts_user WHERE email = lower(%(person)s))"
 WORDS = "words @> (SELECT approvals_words(%(q)s))"
 TARGET_STARTS = "key >= %(key)s AND key < %(key)s || chr(1114111)"
 TARGET_SWEPT = "key = ANY(%(swept)s::text[])"
+PLAIN_STATUS = "status = ANY(%(status)s::text[])"
+DENIAL = "status = 'denied' AND cause = ANY(%(causes)s::text[])"
 _CONDITIONS = {
     "since": "created_at >= %(start)s",
     "until": "created_at < %(end)s",
     "agent": f"agent_id = {AGENT}",
     "tool": "lower(tool) = lower(%(tool)s)",
     "risk": "risk = ANY(%(risks)s::text[])",
-    "status": """status = ANY(%(statuses)s::text[])
-        AND (status <> 'denied' OR 'denied' = ANY(%(status)s::text[]) OR cause = ANY(%(causes)s::text[]))""",
+    "status": f"({PLAIN_STATUS} OR {DENIAL})",
     "reviewer": f"decided_by_id = {PERSON}",
     "channel": "decided_through = ANY(%(channels)s::text[])",
     "run": """run_id = ANY(ARRAY(SELECT id FROM approvals_run WHERE key = %(run)s
@@ -176,7 +177,6 @@ def conditions(actor: Actor, filters: Filters) -> tuple[dict[str, str], dict[str
         "tool": filters.tool,
         "risks": filters.risk,
         "status": filters.status,
-        "statuses": filters.statuses,
         "causes": [DENIALS[each].value for each in filters.status if each in DENIALS],
         "person": filters.reviewer,
         "channels": filters.channel,

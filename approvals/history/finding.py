@@ -10,14 +10,26 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from approvals.history import search
-from approvals.history.filters import AGENT, EACH, TARGET_STARTS, TARGET_SWEPT, WORDS, Filters, conditions
+from approvals.history.filters import (
+    AGENT,
+    DENIAL,
+    EACH,
+    PLAIN_STATUS,
+    TARGET_STARTS,
+    TARGET_SWEPT,
+    WORDS,
+    Filters,
+    conditions,
+)
 from audit.actors import Actor
 from common.ids import first_id_at
 from common.steps import Action, Query, atomic
 
 LOOK_SECONDS = 0.07
-FIRST_WALK = 600
-MOST_AT_ONCE = 3000
+# After a step as quick as this, a longer one still won't overrun by much.
+QUICK_SECONDS = 0.008
+FIRST_WALK = 1000
+MOST_AT_ONCE = 2000
 GROWTH = 4
 # A call's id is made just after its `created_at`.
 CLOCK_GAP = timedelta(seconds=5)
@@ -81,14 +93,14 @@ class _Search:
         stop_at, periods, sources = time.monotonic() + LOOK_SECONDS, 1, self._sources()
         yield from self._walk(FIRST_WALK)
         while len(self.found) <= self.limit and self.before > self.floor:
-            if time.monotonic() > stop_at:
+            if (started := time.monotonic()) > stop_at:
                 return Found(self.found, self.before, cut_short=len(self.found) < self.limit)
             count = yield from self._look_up(sources, periods)
             if count is None and periods == 1:
                 yield from self._walk(MOST_AT_ONCE)
             elif count is None:
                 periods //= GROWTH
-            elif count * GROWTH < MOST_AT_ONCE:
+            elif count * GROWTH < MOST_AT_ONCE and time.monotonic() - started < QUICK_SECONDS:
                 periods *= GROWTH
         ids = self.found[: self.limit]
         return Found(ids, ids[-1] if len(self.found) > self.limit else None)
@@ -133,9 +145,10 @@ class _Search:
         if wanted := " AND ".join(sql for name, sql in terms.items() if name in self.used):
             in_stretch = "period && %(period_terms)s::text[]"
             sources.append(f"SELECT call_id FROM approvals_terms WHERE {in_stretch} AND {wanted}")
-        columns = self.used | {"status": "status = ANY(%(statuses)s::text[])"}
+        if filters.status:
+            sources.append(f"{_OF_CALLS}{PLAIN_STATUS} UNION ALL {_OF_CALLS}{DENIAL}")
         return sources + [
-            _OF_CALLS + columns[name] for name in ("status", "reviewer", "channel") if name in self.used
+            _OF_CALLS + self.used[name] for name in ("reviewer", "channel") if name in self.used
         ]
 
     def _look_up(self, sources: list[str], periods: int) -> Action[int | None]:

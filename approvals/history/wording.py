@@ -68,7 +68,7 @@ WORDING = {
 _BECAUSE = {
     "run_stopped": "its run was stopped",
     "run_finished": "its run ended first",
-    "revoked": "the approval was taken back",
+    "revoked": "approval revoked",
     "withdrawn": "withdrawn",
     "preconditions_changed": "something that it depends on had changed",
     "undecided": "nobody decided in time",

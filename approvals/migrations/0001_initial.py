@@ -480,6 +480,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
+                condition=models.Q(("status", "denied")),
+                fields=["workspace", "cause", "id"],
+                name="call_by_denial",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
                 condition=models.Q(("deadline", None), _negated=True), fields=["deadline"], name="call_due"
             ),
         ),

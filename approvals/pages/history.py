@@ -130,8 +130,8 @@ def _field(request: PageRequest, name: str, label: str, **options: Any) -> dict[
 
 def _time_fields(request: PageRequest) -> list[dict[str, Any]]:
     return [
-        _field(request, "since", "From", hint="7 days ago"),
-        _field(request, "until", "To", hint="31 Jan 14:00"),
+        _field(request, "since", "From", hint="e.g. 7 days ago"),
+        _field(request, "until", "To", hint="e.g. 31 Jan 14:00"),
     ]
 
 

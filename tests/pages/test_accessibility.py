@@ -44,7 +44,7 @@ def paths(agent, reviewer):
             "/?view=mine",
             "/?view=attention",
             "/history",
-            "/history?since=1/2/2026",
+            "/history?since=2026-02-01&q=absent",
             "/history/events",
             "/history/seals",
             f"{failed['url']}/record",
