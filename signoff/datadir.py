@@ -77,8 +77,8 @@ def socket_dir() -> Path:
     """Where the embedded server listens. Its parent is always private, which is what keeps others out."""
     folder = data_dir()
     inside = folder / "socket"
-    # libpq reads a comma as "next host", and Postgres gives quotes a meaning too.
-    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and re.fullmatch(r"[\w ./@+-]+", str(inside)):
+    # libpq reads a comma as "next host", and Postgres gives quotes and spaces a meaning too.
+    if len(bytes(inside)) <= LONGEST_SOCKET_DIR and re.fullmatch(r"[\w./@+-]+", str(inside)):
         return inside
     # Not TMPDIR, which can be long and can differ between two shells of one user.
     name = hmac.new(secret_key().encode(), b"socket:" + bytes(folder), "sha256").hexdigest()[:24]
