@@ -48,13 +48,18 @@ def skipped(deliveries: QuerySet[Delivery]) -> None:
     _close(deliveries, State.SKIPPED, error="")
 
 
+def redraw_lane(channel_name: str) -> str:
+    """Redraws have a lane of their own, so that a heap of them never holds up a new call."""
+    lane = f"{channel_name}:redraws"
+    Lane.objects.bulk_create([Lane(name=lane)], ignore_conflicts=True)
+    return lane
+
+
 def sent(channel: Channel, delivery: Delivery, recipient: Recipient, receipt: Receipt) -> None:
     now, row = timezone.now(), Delivery.objects.filter(pk=delivery.pk)
     fields: dict[str, Any] = {"due_at": None}
     if channel.redraws:
-        # Redraws have a lane of their own, so that a heap of them never holds up a new call.
-        lane = f"{channel.name}:redraws"
-        Lane.objects.bulk_create([Lane(name=lane)], ignore_conflicts=True)
+        lane = redraw_lane(channel.name)
         fields = {"lane": lane, "due_at": Case(When(version=delivery.version, then=None), default=now)}
     row.update(
         state=State.SENT, receipt=receipt, sent_at=delivery.sent_at or now, failures=0, error="", **fields

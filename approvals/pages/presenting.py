@@ -21,10 +21,10 @@ LONGEST_INLINE = 100
 MOST_INLINE_ITEMS = 20
 FINAL = "Can't be undone."
 
-_IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
+IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
 _SUMMARY_OMITS = re.compile(r"\d more\b|…")
 # Unquoted, such a string would pass for another kind of value, or its ends could not be seen.
-_NEEDS_QUOTES = re.compile(r'|true|false|null|-?\d[\d.eE+-]*|[\s"{•].*|\[(?!secret).*|.*\s', re.DOTALL)
+NEEDS_QUOTES = re.compile(r'|true|false|null|-?\d[\d.eE+-]*|[\s"{•].*|\[(?!secret).*|.*\s', re.DOTALL)
 
 
 @dataclass
@@ -95,7 +95,7 @@ def _add_parameters(page: Presented, everything: bool) -> None:
         kept = diff[:room]
         page.blocks.append(Field("Changes", code.as_diff(kept), "", len(diff) - len(kept), is_diff=True))
         # The diff says it better, and the raw input still has them.
-        parameters = [(name, value) for name, value in parameters if name not in _IN_THE_DIFF]
+        parameters = [(name, value) for name, value in parameters if name not in IN_THE_DIFF]
     elif call.tool == QUESTION_TOOL and call.status == Status.PENDING:
         return  # they are shown as a form
     listed = parameters if everything else parameters[:MOST_FIELDS]
@@ -115,7 +115,7 @@ def _add_parameters(page: Presented, everything: bool) -> None:
 
 def _is_plain(value: Any) -> bool:
     is_short = isinstance(value, str) and len(value) <= LONGEST_INLINE and "\n" not in value
-    return is_short and not _NEEDS_QUOTES.fullmatch(value)
+    return is_short and not NEEDS_QUOTES.fullmatch(value)
 
 
 def _inline(value: Any) -> SafeString | None:

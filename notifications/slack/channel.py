@@ -10,8 +10,9 @@ from accounts.models import SlackIdentity, Team
 from approvals.models import HANDED_OVER, Call, Status
 from common.executors import announce
 from notifications.channel import Channel, News, Receipt, Recipient, Rejected
-from notifications.models import Delivery, Lane, State
+from notifications.models import Delivery, State
 from notifications.notice import Roundup
+from notifications.outcomes import redraw_lane
 from notifications.people import reviewers_of
 from notifications.slack import api
 from notifications.slack.destinations import default_channel, picked_channels
@@ -86,11 +87,10 @@ def _people(workspace_id: int) -> dict[str, Recipient]:
 
 def keep_current(call: Call, receipt: Receipt, *, is_stale: bool) -> None:
     """For a copy that was clicked. It is unknown to us if Slack's reply to its post was lost."""
-    now, lane = timezone.now(), f"{Slack.name}:redraws"
+    now = timezone.now()
     copy = {"call_id": call.id, "channel": Slack.name, "state": State.SENT, "receipt": receipt}
     if not Delivery.objects.filter(**copy).exists():
-        Lane.objects.bulk_create([Lane(name=lane)], ignore_conflicts=True)
-        whose = {"workspace_id": call.workspace_id, "recipient": WORKSPACE, "lane": lane}
+        whose = {"workspace_id": call.workspace_id, "recipient": WORKSPACE, "lane": redraw_lane(Slack.name)}
         Delivery.objects.create(**copy, **whose, about=Status.PENDING, version=1, sent_at=now, due_at=now)
     elif not (
         is_stale and Delivery.objects.filter(**copy, due_at=None).update(due_at=now, recipient=WORKSPACE)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from approvals.models import Call
-from approvals.pages.presenting import _IN_THE_DIFF, _NEEDS_QUOTES, FINAL
+from approvals.pages.presenting import FINAL, IN_THE_DIFF, NEEDS_QUOTES
 from approvals.templatetags.calls import risk_label
 from common import exactjson
 from effects.text import visible
@@ -50,10 +50,10 @@ def _boxes(analysis: dict[str, Any]) -> list[tuple[str, str]]:
     diff = analysis["diff"]
     boxes = [("Changes", diff.removesuffix("\n"))] if diff else []
     for name, value in analysis["parameters"].items():
-        if not (diff and name in _IN_THE_DIFF):
+        if not (diff and name in IN_THE_DIFF):
             is_text = isinstance(value, str) and value.strip()
             is_bare = is_text and (
-                name in analysis["languages"] or not _NEEDS_QUOTES.fullmatch(value) or "\n" in value
+                name in analysis["languages"] or not NEEDS_QUOTES.fullmatch(value) or "\n" in value
             )
             boxes.append((analysis["labels"].get(name, name), value if is_bare else exactjson.pretty(value)))
     return boxes
