@@ -127,6 +127,12 @@ def test_labels_the_diff_and_what_the_agent_claims_are_shown(unsaved_call):
     assert all(each in claims for each in ("Ship it", "It is noisy", "app.py has 9 lines"))
 
 
+def test_a_diff_hides_no_field_that_it_leaves_out(unsaved_call):
+    input = {"file_path": "app.py", "old_string": "a", "new_string": "b", "content": "something else"}
+    message = in_slack(unsaved_call(input, tool="Edit"))
+    assert "Approve" in message.buttons and "-a\n+b" in message.text and "something else" in message.text
+
+
 def test_messages_show_the_analysis_and_never_the_raw_input(unsaved_call):
     message = in_slack(unsaved_call({"command": "deploy --token hunter2hunter2"}))
     assert "deploy --token [secret]" in message.text and "/srv/app" in message.text
@@ -143,6 +149,17 @@ def test_values_are_shown_as_written_and_as_what_they_are(unsaved_call):
     input = exactjson.loads('{"id": 9007199254740993, "amount": 10.10, "note": "", "code": "007"}')
     lines = in_slack(unsaved_call(input, tool="refund")).text.splitlines()
     assert {"9007199254740993", "10.10", '""', '"007"'} <= set(lines)
+
+
+def test_text_of_several_lines_does_not_pass_for_a_list_or_an_object(unsaved_call):
+    def shown(value):
+        return in_slack(unsaved_call({"to": value}, tool="publish")).body["blocks"][-2]
+
+    for value in ({"name": "a"}, ["a", "b"]):
+        assert shown(exactjson.pretty(value)) != shown(value)
+        assert exactjson.pretty(value) in (
+            each.get("text") for each in objects_in(shown(exactjson.pretty(value)))
+        )
 
 
 @pytest.mark.parametrize(
