@@ -29,20 +29,17 @@ def set_preference(actor: Actor, email: str, direct_messages: bool, lowest_risk:
     membership = Membership.objects.get(workspace=actor.workspace_id, user=actor.id)
     Preference.objects.update_or_create(membership=membership, defaults=chosen)
     record(actor, Entry("person.notifications_changed", chosen))
-    # What was being saved for a digest follows the new choice. The sender holds it again if need be.
+    # What is not sent yet follows the new choice. The sender holds a digest's share again if need be.
     locks.before_changing_many()
-    saved = Delivery.objects.filter(
-        workspace_id=actor.workspace_id,
-        channel="email",
-        recipient=str(actor.id),
-        version=0,
-        state=State.WAITING,
-    )
+    unsent = Delivery.objects.filter(workspace_id=actor.workspace_id, version=0, state=State.WAITING)
+    by_email = Q(channel="email", recipient=str(actor.id))
+    direct = Q(channel="slack", recipient=f"person {actor.id}")
     too_low = [risk for risk, rank in SEVERITY.items() if rank < SEVERITY[lowest_risk]]
-    saved.filter(about=Status.PENDING, call__risk__in=too_low).update(
+    unwanted = (by_email | direct) & Q(about=Status.PENDING, call__risk__in=too_low)
+    unsent.filter(unwanted if direct_messages else unwanted | direct).update(
         state=State.SKIPPED, due_at=None, error=""
     )
-    saved.update(due_at=timezone.now())
+    unsent.filter(by_email).update(due_at=timezone.now())
     transaction.on_commit(lambda: announce("deliveries"))
 
 

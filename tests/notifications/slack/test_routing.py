@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness.api import ok
 
 
@@ -62,6 +63,19 @@ def test_direct_messages_go_to_linked_reviewers_who_want_that_risk(room):
     room.click(copies[first])
     assert places(room, room.agent.submit("rm -r dist")) == [room.channel_id, first]
     assert not any(copy.buttons for copy in copies.values())
+
+
+@pytest.mark.parametrize(
+    "choice", [{"lowest_risk": "read"}, {"lowest_risk": "destructive", "direct_messages": "on"}]
+)
+def test_a_direct_message_that_is_no_longer_wanted_is_not_sent_after_an_outage(room, choice):
+    for person in (room.first, room.second):
+        room.prefer(person, direct_messages=True)
+    with room.site.down(room.slack):
+        call = room.agent.submit("mkdir build")
+        room.office.wait_for_error(call, "slack")
+        assert "Saved." in room.first.send("/settings/notifications", email="off", **choice).text
+    assert places(room, call) == [room.channel_id, f"D{room.second.member}"]
 
 
 def test_a_dead_channel_holds_up_no_other_and_loses_nothing(room):
