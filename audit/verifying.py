@@ -257,7 +257,8 @@ def _check_consistency(old: Checkpoint, checkpoint: Checkpoint, header: Header) 
     if 0 < old.size < checkpoint.size and old.size not in header.consistency:
         raise NotIntact(
             f"This filtered bundle has no proof for the earlier checkpoint, of size {old.size:,}. "
-            f"Export it again with --checkpoint-size {old.size}, or verify a whole bundle."
+            f"Export it again with --checkpoint-size {old.size} (or &checkpoint_size={old.size} in the "
+            "export's address), or verify a whole bundle."
         )
     if not merkle.extends(*old[1:], *checkpoint[1:], header.consistency.get(old.size, [])):
         raise NotIntact(_rewritten(old))

@@ -13,7 +13,6 @@ from harness.server import PASSWORD, Server
 from benchmarks.filling import connect, fill
 from benchmarks.pages import median_ms
 
-__all__ = ["fill"]
 AUDITOR = "first@example.com"
 
 
@@ -63,6 +62,9 @@ def paths(server: Server) -> dict[str, str]:
         "events": "/history/events",
         "events, rare kind": "/history/events?kind=token",
         "events of a person, one day": f"/history/events?person={AUDITOR}&since={day}&until={day}",
+        "seals": "/history/seals",
+        "insights, 30 days": "/history/insights",
+        "insights, a year": "/history/insights?days=365",
         "API, rare word": f"/api/v1/calls?q={number}",
         "API, common word": "/api/v1/calls?q=reads",
         "API, agent that left": "/api/v1/calls?agent=legacy",
@@ -83,14 +85,24 @@ def measure(server: Server) -> None:
             print(f"{name:40}{taken:10.0f}{rows:>7}", f" looked back to {looked[1]}" if looked else "")
 
 
+def catch_up(server: Server) -> None:
+    started = time.monotonic()
+    with connect(server) as db:
+        [(events,)] = db.execute("SELECT count(*) FROM audit_event")
+        while not db.execute("SELECT FROM insights_progress WHERE position >= %s", [events]).rowcount:
+            time.sleep(0.5)
+    print(f"{events:,} events, sealed and tallied in {time.monotonic() - started:.0f} s")
+
+
 @click.command()
 @click.option("--calls", multiple=True, type=click.IntRange(20_000), default=[100_000, 1_000_000])
 def main(calls: list[int]) -> None:
     for count in calls:
         with tempfile.TemporaryDirectory() as data, Server(data) as server:
             started = time.monotonic()
-            fill(server, count)
+            fill(server, count, to_seal=True)
             print(f"{count:,} calls, built in {time.monotonic() - started:.0f} s")
+            catch_up(server)
             measure(server)
 
 

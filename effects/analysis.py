@@ -20,6 +20,9 @@ VERBS: dict[str, tuple[Risk, bool | None]] = {
     "drop": ("destructive", False),
 }
 
+# How the sentence begins for a path that is copied, moved or packed, with all below it.
+TAKES_FROM = "Takes from "
+
 
 @dataclass(frozen=True, slots=True)
 class Effect:

@@ -16,7 +16,7 @@ from approvals.exports import exporting, process
 from approvals.exports.exporting import Export
 from approvals.history.filters import Filters
 from audit.actors import Actor
-from common.errors import Refusal, validated
+from common.errors import Invalid, Refusal, validated
 
 # Each keeps one of the pages' threads for as long as its download takes.
 AT_ONCE = 2
@@ -33,6 +33,8 @@ _places = threading.Semaphore(AT_ONCE)
 @signed_in
 def export(request: PageRequest) -> StreamingHttpResponse:
     asked = {"format": request.GET.get("format", ""), "checkpoint_size": request.GET.get("checkpoint_size")}
+    if unknown := request.GET.keys() - asked.keys() - Filters.model_fields.keys():
+        raise Invalid(min(unknown)[:100], "There is no such filter")  # or it would quietly export everything
     wanted = validated(_EXPORT, asked | {"filters": Filters.parse(request.GET)})
     ending, content_type = _FILES[wanted.format]
     name = f"signoff-{slugify(request.membership.workspace.name)}-{timezone.now():%Y%m%d-%H%M%S}.{ending}"

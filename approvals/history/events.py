@@ -25,7 +25,7 @@ TOPICS = {
     "roles": ("Roles and teams", ("person.added", "person.changed", "person.slack", "team.")),
     "tokens": ("Tokens and agents", ("token.", "agent.")),
     "reveals": ("Revealed secrets", ("call.secret_revealed",)),
-    "exports": ("Exports", ("audit.exported",)),
+    "exports": ("Exports", ("history.exported",)),
     "erasures": ("Erasure and retention", ("content.", "retention.")),
     "settings": ("Settings", ("workspace.", "webhook.", "slack.", "email.", "log.", "person.notif")),
     "calls": ("All about calls", ("call.",)),

@@ -10,12 +10,14 @@ import msgspec
 from approvals.models import Call
 from common import exactjson
 from common.steps import Action, Query
+from effects.analysis import TAKES_FROM
 
 # Each entry names the period, of about three days, in which its call was made. Neither index knows which
 # calls are newest, so that is how a search reads recent entries without reading all.
 PERIOD_BITS = 80 + 28
 LONGEST_KEY = 500
-# Before a key, it means that all below that path was deleted too. No target starts with a space.
+LONGEST_CODE = 1000
+# Before a key, it means that all below that path was touched too. No target starts with a space.
 SWEPT = " "
 
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://")
@@ -38,10 +40,17 @@ WHERE call_id = (SELECT call_id FROM changed))"""
 class _Effect(msgspec.Struct):
     verb: str
     target: str
+    text: str
+
+
+class _Code(msgspec.Struct):
+    command: Any = ""
+    query: Any = ""
 
 
 class _Analysis(msgspec.Struct):
-    effects: list[_Effect]
+    effects: list[_Effect] = []
+    parameters: _Code = msgspec.field(default_factory=_Code)
 
 
 _analysis_in = msgspec.json.Decoder(_Analysis).decode
@@ -61,7 +70,8 @@ def facet(name: str, value: object) -> str:
 
 def key_of(target: str) -> str:
     """The same for a target and for what someone types to find it."""
-    return _SCHEME.sub("", target.strip().casefold().replace("\\", "/"))[:LONGEST_KEY]
+    key = _SCHEME.sub("", target.strip().casefold().replace("\\", "/"))
+    return (key.removeprefix("./").removeprefix("@") or key)[:LONGEST_KEY]
 
 
 def _keys(effects: list[_Effect], cwd: str | None) -> set[str]:
@@ -73,9 +83,9 @@ def _keys(effects: list[_Effect], cwd: str | None) -> set[str]:
         keys |= {key, key.removeprefix(folder)}
         if short := _QUALIFIED.fullmatch(key):  # a table without its schema, an address's domain
             keys.add(f"{short[1] or short[2]}/")
-        if effect.verb == "delete":
-            keys.add(SWEPT + key)
-    return keys - {""}
+        if effect.verb == "delete" or effect.text.startswith(TAKES_FROM) or "everything in" in effect.text:
+            keys |= {SWEPT + key, SWEPT + key.removeprefix(folder)}
+    return keys - {"", SWEPT}
 
 
 def _shown(fields: Mapping[str, Any], name: str) -> str:
@@ -83,8 +93,10 @@ def _shown(fields: Mapping[str, Any], name: str) -> str:
 
 
 def _found_by(call_id: UUID, fields: Mapping[str, Any], cwd: str | None) -> dict[str, Any]:
-    effects = _analysis_in(fields["analysis_json"]).effects if "analysis_json" in fields else []
+    analysis = _analysis_in(fields.get("analysis_json", "{}"))
+    effects, code = analysis.effects, (analysis.parameters.command, analysis.parameters.query)
     texts = [_shown(fields, name) for name in ("summary", "reason", "note")]
+    texts += [text[:LONGEST_CODE] for text in code if isinstance(text, str)]
     if decision_json := _shown(fields, "decision_json"):
         decision = exactjson.loads(decision_json)
         texts += [str(decision.get(name, "")) for name in _DECISION_WORDS]

@@ -4,8 +4,10 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
-_AGO = re.compile(r"(?:last )?(\d{1,4}) ?(min|minute|h|hour|d|day|w|week)s?(?: ago)?")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_AGO = re.compile(
+    r"(?:(?:last )?(\d{1,3}) ?|last |an? )(min|minute|h|hour|d|day|w|week|month|year)s?(?: ago)?"
+)
+_MINUTES = {"mi": 1, "h": 60, "d": 1440, "w": 7 * 1440, "mo": 30 * 1440, "y": 365 * 1440}
 _CLOCK = re.compile(
     r"(?:^| |(?<=\d)t)(?:at )?(?P<hour>\d\d?)(?=:| ?[ap]m)"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,9}))?)?)? ?(?P<half>[ap]m)?"
@@ -22,7 +24,8 @@ def span_of(text: str, zone: tzinfo) -> tuple[datetime, datetime]:
     text = " ".join(text.lower().replace(",", " ").split())
     now = datetime.now(UTC)
     if ago := _AGO.fullmatch(text):
-        moment = now - timedelta(**{_UNITS[ago[2][0]]: int(ago[1])})
+        minutes = next(length for unit, length in _MINUTES.items() if ago[2].startswith(unit))
+        moment = now - timedelta(minutes=minutes * int(ago[1] or 1))
         return moment, moment
     if text == "now":
         return now, now

@@ -59,7 +59,7 @@ WORDING = {
     "email.tested": "sent a test email",
     "slack.tested": "sent a test to Slack| in {slack_channel}",
     "slack.channel_changed": "changed the Slack channel| to {slack_channel}",
-    "audit.exported": "exported the history| as {format}",
+    "history.exported": "exported the history| as {format}",
     "content.erased": "erased {its} content|: {because}",
     "retention.changed": "set content to be kept {kept}",
     "log.key_rotated": "replaced the key that signs the seals",
@@ -108,6 +108,8 @@ def said(content: Mapping[str, Any]) -> str:
     lines = [str(content[name]) for name in _SAID if content.get(name)]
     if alternative := content.get("alternative"):
         lines.append(f"Instead: {alternative}")
+    if content.get("stop"):
+        lines.append("This also stopped the run.")
     if answers := content.get("answers"):
         lines.append(exactjson.pretty(answers))
     return "\n".join(lines)

@@ -12,9 +12,13 @@ in_workspace = click.option("--workspace", metavar="NAME", help="Without it, the
 
 
 @contextmanager
-def operating(workspace: str | None = None) -> Iterator[Actor]:
-    from signoff import database
+def operating(workspace: str | None = None, *, must_exist: bool = False) -> Iterator[Actor]:
+    """With `must_exist`, a mistyped data folder is refused, where a new and spotless log would mislead."""
+    from signoff import database, datadir
 
+    folder = datadir.data_dir_path()
+    if must_exist and not (datadir.outside_database_url() or (folder / "postgres").exists()):
+        raise click.ClickException(f"There is no Signoff database in {folder}. Set SIGNOFF_DATA_DIR.")
     with database.for_command():
         from accounts import actions
 

@@ -70,7 +70,10 @@ def audit() -> None:
 @audit.command()
 @click.argument("file", type=click.File("rb"))
 @click.option(
-    "--key", metavar="KEY|FILE", callback=_key, help="A key of this log that you trust, old or new."
+    "--key",
+    metavar="KEY|FILE",
+    callback=_key,
+    help="A key of this log that you trust: the one that signed it, or an older one.",
 )
 @earlier_checkpoints
 def verify(file: IO[bytes], key: notes.Key | None, earlier: list[str]) -> None:
@@ -101,7 +104,7 @@ def verify(file: IO[bytes], key: notes.Key | None, earlier: list[str]) -> None:
     elif key == found.key:
         click.echo("Signed by the trusted key.")
     else:
-        click.echo(f"Signed by a successor of the trusted key. From now on, trust {signer}")
+        click.echo(f"Signed by a successor of the trusted key. Keep both. The new one is {signer}")
     if found.earlier:
         click.echo(
             f"It extends the earlier checkpoint of {_entries(max(old.size for old in found.earlier))}."
@@ -115,7 +118,7 @@ def verify(file: IO[bytes], key: notes.Key | None, earlier: list[str]) -> None:
 @in_workspace
 def check(earlier: list[str], workspace: str | None) -> None:
     """Check the database's events and calls against the seals. Exits with 0 only if all agree."""
-    with operating(workspace) as actor:
+    with operating(workspace, must_exist=True) as actor:
         from approvals import integrity
 
         report = integrity.check(actor.workspace_id, earlier)
@@ -136,7 +139,7 @@ def check(earlier: list[str], workspace: str | None) -> None:
 @in_workspace
 def checkpoint(workspace: str | None) -> None:
     """Seal up to now, and print the signed checkpoint. Keep it where this server can't change it."""
-    with operating(workspace) as actor:
+    with operating(workspace, must_exist=True) as actor:
         from audit import sealer
 
         click.echo(sealer.seal(actor.workspace_id).note.encode(), nl=False)
@@ -146,7 +149,7 @@ def checkpoint(workspace: str | None) -> None:
 @in_workspace
 def key(workspace: str | None) -> None:
     """Print the log's public key, for auditors to keep."""
-    with operating(workspace) as actor:
+    with operating(workspace, must_exist=True) as actor:
         from audit import sealer
 
         click.echo(sealer.seal(actor.workspace_id).identity.signer.key)
@@ -156,7 +159,7 @@ def key(workspace: str | None) -> None:
 @in_workspace
 def rotate_key(workspace: str | None) -> None:
     """Replace the signing key, and print the new public key. Whoever trusts the old one can follow."""
-    with operating(workspace) as actor:
+    with operating(workspace, must_exist=True) as actor:
         from audit import sealer
 
         click.echo(sealer.rotate_key(actor))
@@ -170,7 +173,7 @@ def restart(reason: str, workspace: str | None) -> None:
 
     No earlier key or checkpoint fits the new log, so every auditor will see that this happened.
     """
-    with operating(workspace) as actor:
+    with operating(workspace, must_exist=True) as actor:
         from audit import sealer
 
         click.echo(sealer.restart(actor, reason.encode(errors="replace").decode()))

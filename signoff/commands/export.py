@@ -79,8 +79,11 @@ def export(
     kind: str, output: str, workspace: str | None, checkpoint_size: int | None, **filters: tuple[str, ...]
 ) -> None:
     """Write the history as a sealed bundle, or as a row or line for each call. Secrets stay masked."""
+    for name, values in filters.items():
+        if len(values) > 1 and name not in ("risk", "status", "channel", "q"):
+            raise click.UsageError(f"--{name} takes one value. Export once for each.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it clears up too
-    with operating(workspace) as actor:
+    with operating(workspace, must_exist=True) as actor:
         from approvals.exports import exporting
         from approvals.history.filters import Filters
 

@@ -293,3 +293,20 @@ def test_events_are_worded_filtered_and_paged(team, agent, reviewer):
         pages.append(ok(auditor.get("events", limit=2, cursor=pages[-1]["next"])))
     logged = sql("SELECT id FROM audit_event WHERE workspace_id = %s ORDER BY id DESC", team.id)
     assert [(event["id"],) for page in pages for event in page["items"]] == logged
+
+
+@pytest.mark.parametrize(
+    ("command", "filters"),
+    [
+        ("mv /srv/docs /tmp/d", {"target": "/srv/docs/a.txt"}),
+        ("rm -rf old", {"target": "old/x"}),
+        ("chmod -R 777 /srv/keys", {"target": "/srv/keys/id"}),
+        ("touch config/settings.py", {"target": "./config/settings.py"}),
+        ("mail -s Hello pat@example.com", {"target": "@example.com"}),
+        ("git push --force", {"q": "git push --force", "since": "last month"}),
+    ],
+)
+def test_a_call_is_found_as_people_would_look_for_it(agent, reviewer, command, filters):
+    agent.submit("touch other")
+    call = agent.submit(command)
+    assert found(reviewer, **filters) == [call["id"]]

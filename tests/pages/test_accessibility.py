@@ -47,6 +47,7 @@ def paths(agent, reviewer):
             "/history?since=2026-02-01&q=absent",
             "/history/events",
             "/history/seals",
+            "/history/insights",
             f"{failed['url']}/record",
             "/runs",
             "/runs/new",

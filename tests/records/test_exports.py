@@ -13,7 +13,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 from harness.api import ok
-from harness.server import SIGNOFF, wait_until
+from harness.server import SIGNOFF, Server, wait_until
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -191,3 +191,13 @@ def test_a_long_cell_fits_and_says_so(text):
     shown = cell(text)
     assert len(shown.encode("utf-16-le")) <= 2 * 32_767 and shown.count("\n") <= 253
     assert f"[Shortened from {len(text):,} characters" in shown
+
+
+def test_an_export_shows_among_the_events_and_a_mistyped_one_is_refused(server, team, auditor, tmp_path):
+    assert auditor.get("/history/export?format=csv&agnet=x").status_code == 422
+    assert auditor.get("/history/export?format=csv").is_success
+    assert "exported the history" in auditor.get("/history/events?kind=exports").text
+    twice = server.run("audit", "export", "--format=csv", "-o-", "--tool=Bash", "--tool=Write")
+    assert "--tool takes one value" in twice.stderr
+    elsewhere = Server(tmp_path / "typo").run("audit", "check")
+    assert (elsewhere.returncode, (tmp_path / "typo").exists()) == (1, False)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from effects.analysis import TAKES_FROM
 from effects.shell import files
 from effects.shell.invocation import Invocation, handler, role
 from effects.shell.words import NUMBERS, Stream, Word
@@ -20,7 +21,7 @@ def path(call: Invocation, word: Word) -> None:
 def source(call: Invocation, word: Word) -> None:
     """A path whose content goes somewhere else, as the program's own sentence says."""
     call.paths.append(("source", word))
-    files.check(call.walker, call.scope, word, "read", "tree")
+    files.touch(call.walker, call.scope, "read", word, files.Touch("read", TAKES_FROM + "{}", "tree"))
 
 
 @role("dir")
