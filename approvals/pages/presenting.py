@@ -21,7 +21,7 @@ LONGEST_INLINE = 100
 MOST_INLINE_ITEMS = 20
 FINAL = "Can't be undone."
 
-IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
+_IN_THE_DIFF = ("content", "old_string", "new_string", "new_source", "edits")
 _SUMMARY_OMITS = re.compile(r"\d more\b|…")
 # Unquoted, such a string would pass for another kind of value, or its ends could not be seen.
 NEEDS_QUOTES = re.compile(r'|true|false|null|-?\d[\d.eE+-]*|[\s"{•].*|\[(?!secret).*|.*\s', re.DOTALL)
@@ -87,15 +87,23 @@ def _headline(summary: str, effects: list[dict[str, Any]]) -> SafeString:
     return format_html("{}<em>{}</em>", html, FINAL) if summary.endswith(FINAL) else html
 
 
+def beside_the_diff(analysis: dict[str, Any]) -> list[tuple[str, Any]]:
+    """The parameters that a diff does not say better. A field that its tool doesn't take is in no diff."""
+    covered = [
+        name
+        for name in (_IN_THE_DIFF if analysis["diff"] else ())
+        if not any(warning.startswith(f"The field {name} ") for warning in analysis["warnings"])
+    ]
+    return [(name, value) for name, value in analysis["parameters"].items() if name not in covered]
+
+
 def _add_parameters(page: Presented, everything: bool) -> None:
     call, analysis = page.call, page.call.analysis
     room = None if everything else MOST_CHARACTERS
-    parameters = list(analysis["parameters"].items())
+    parameters = beside_the_diff(analysis)
     if diff := analysis["diff"]:
         kept = diff[:room]
         page.blocks.append(Field("Changes", code.as_diff(kept), "", len(diff) - len(kept), is_diff=True))
-        # The diff says it better, and the raw input still has them.
-        parameters = [(name, value) for name, value in parameters if name not in IN_THE_DIFF]
     elif call.tool == QUESTION_TOOL and call.status == Status.PENDING:
         return  # they are shown as a form
     listed = parameters if everything else parameters[:MOST_FIELDS]

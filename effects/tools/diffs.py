@@ -12,6 +12,8 @@ from effects.masking import mask_text
 
 CONTEXT_LINES = 3
 LONGEST_DIFF = 400_000
+_NO_NEWLINE = "\n\\ No newline at end of file\n"
+_NO_LINE_END = "\n\\ No line end here: what follows in the file is on the same line\n"
 # difflib is thorough but can take cubic time, so it gets only small gaps, and not in a huge file.
 SMALL_GAP = 400
 HUGE_FILE_LINES = 20_000
@@ -59,9 +61,13 @@ class Diff:
 
     def compare_unplaced(self, heading: str, before: str, after: str) -> None:
         """For pieces of text whose place in the file is not known."""
-        before, after = (text.removesuffix("\n") + "\n" if text else "" for text in (before, after))
+        if not (before and after) or before.endswith("\n") == after.endswith(
+            "\n"
+        ):  # or lines are joined or split
+            before, after = (text.removesuffix("\n") + "\n" if text else "" for text in (before, after))
         old, new = lines_of(before), lines_of(after)
         shown_old, shown_new = _masked(before, old), _masked(after, new)
+        start = len(self._rows)
         self._rows.append(f"@@ {heading} @@\n")
         at = 0
         for change in changes(old, new):
@@ -69,6 +75,9 @@ class Diff:
             self._add_change(change, shown_old, shown_new)
             at = change.old_end
         self._add(" ", shown_old[at:])
+        self._rows = [
+            _NO_LINE_END if row == _NO_NEWLINE and n > start else row for n, row in enumerate(self._rows)
+        ]
 
     def text(self, old_name: str, new_name: str) -> tuple[str | None, bool]:
         """The diff, and whether it was cut."""
@@ -91,7 +100,7 @@ class Diff:
     def _add(self, sign: str, lines: list[str]) -> None:
         self._rows.append(sign.join(["", *lines]))
         if lines and not lines[-1].endswith("\n"):
-            self._rows.append("\n\\ No newline at end of file\n")
+            self._rows.append(_NO_NEWLINE)
 
 
 def _range(start: int, length: int) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from approvals.models import Call
-from approvals.pages.presenting import FINAL, IN_THE_DIFF, NEEDS_QUOTES
+from approvals.pages.presenting import FINAL, NEEDS_QUOTES, beside_the_diff
 from approvals.templatetags.calls import risk_label
 from common import exactjson
 from effects.text import visible
@@ -49,22 +49,16 @@ def _effects(analysis: dict[str, Any]) -> list[str]:
 def _boxes(analysis: dict[str, Any]) -> list[tuple[str, str]]:
     diff = analysis["diff"]
     boxes = [("Changes", diff.removesuffix("\n"))] if diff else []
-    for name, value in analysis["parameters"].items():
-        # A field that the tool doesn't take is in no diff, and Slack has no raw input to find it in.
-        if not (diff and name in IN_THE_DIFF) or _is_warned_of(name, analysis):
-            is_text = isinstance(value, str) and value.strip()
-            is_bare = is_text and (
-                name in analysis["languages"] or not NEEDS_QUOTES.fullmatch(value) or "\n" in value
-            )
-            label = analysis["labels"].get(name, name)
-            if is_bare and "\n" in value and value.lstrip().startswith(("{", "[")):
-                label += " (as text)"  # or it would look just like a list or an object
-            boxes.append((label, value if is_bare else exactjson.pretty(value)))
+    for name, value in beside_the_diff(analysis):
+        is_text = isinstance(value, str) and value.strip()
+        is_bare = is_text and (
+            name in analysis["languages"] or not NEEDS_QUOTES.fullmatch(value) or "\n" in value
+        )
+        label = analysis["labels"].get(name, name)
+        if is_bare and "\n" in value and value.lstrip().startswith(("{", "[")):
+            label += " (as text)"  # or it would look just like a list or an object
+        boxes.append((label, value if is_bare else exactjson.pretty(value)))
     return boxes
-
-
-def _is_warned_of(name: str, analysis: dict[str, Any]) -> bool:
-    return any(warning.startswith(f"The field {name} ") for warning in analysis["warnings"])
 
 
 def _box(label: str, text: str) -> list[Block]:

@@ -146,3 +146,8 @@ def test_a_report_is_shown_only_for_what_the_command_deletes(report, sentence):
     ]
     edited = analyse("Bash", {"command": "rm -r b"}, "/srv/app", observed=observed)
     assert edited.reported == ["Nothing was reported on /srv/app/b."]
+
+
+def test_an_edit_that_joins_two_lines_shows_it_without_the_file():
+    assert "+b\n\\ No line end" in changing("Edit", {"old_string": "a\n", "new_string": "b"}).diff
+    assert "\\" not in changing("Edit", {"old_string": "a", "new_string": "b"}).diff
