@@ -98,6 +98,11 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self._hub.publish([topics.viewers(each) for each in (before.call, call) if each])
 
     async def _relay(self) -> None:
+        with suppress(OSError):  # the page has gone, and `disconnect` has yet to hear of it
+            await self._send_changes()
+            await self.close()
+
+    async def _send_changes(self) -> None:
         loop = asyncio.get_running_loop()
         recheck_at = loop.time() + RECHECK_SECONDS
         with suppress(OperationalError):  # the page connects again
@@ -117,7 +122,6 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 await asyncio.sleep(QUIET_SECONDS if "inbox" in changed else 0)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._woken.wait(), recheck_at - loop.time())
-        await self.close()
 
     def _from_our_page(self) -> bool:
         """Host and port must both match: another local site gets the same cookies."""
