@@ -64,3 +64,9 @@ def require_role(actor: Actor, role: Role) -> None:
         raise Forbidden(f"An agent's token can't do this: it takes a person with the {role} role.")
     if role not in actor.roles:
         raise Forbidden(f"This takes the {role} role, which you don't have in this workspace.")
+
+
+def require_admin(actor: Actor) -> None:
+    """Whoever can run commands on the server counts as one."""
+    if actor.kind != "system":
+        require_role(actor, Role.ADMIN)

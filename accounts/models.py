@@ -17,6 +17,7 @@ class Role(models.TextChoices):
 
 class Workspace(models.Model):
     name = models.TextField()
+    paused_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -68,6 +69,7 @@ class Agent(models.Model):
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="agents")
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="agents")
     max_pending = models.PositiveIntegerField(default=50_000)
+    paused_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -18,7 +18,7 @@ from agents.routing import PREFIX, Exchange, HungUp, WrongMethod, resolve
 from agents.tokens import Tokens
 from audit.actors import Actor
 from common import exactjson
-from common.errors import Refusal, validated
+from common.errors import NotNow, Refusal, validated
 from common.executors import AsyncExecutor
 from common.hub import Hub
 
@@ -34,11 +34,6 @@ Headers = list[tuple[bytes, bytes]]
 _ALWAYS: Headers = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _JSON: Headers = [(b"content-type", b"application/json"), *_ALWAYS]
 _PROBLEM: Headers = [(b"content-type", b"application/problem+json"), *_ALWAYS]
-_ADVICE: dict[int, Headers] = {
-    401: [(b"www-authenticate", b"Bearer")],
-    429: [(b"retry-after", b"10")],
-    503: [(b"retry-after", b"1")],
-}
 UNAVAILABLE = "The database can't be reached just now. Try again: every request is safe to repeat."
 
 
@@ -78,9 +73,7 @@ class Api:
         except Exception as error:
             refusal = _as_refusal(error)
             status, reply = refusal.status, problem(actor, refusal)
-            headers = _PROBLEM + _ADVICE.get(status, [])
-            if isinstance(refusal, WrongMethod):
-                headers.append((b"allow", refusal.allowed.encode()))
+            headers = _PROBLEM + _advice(refusal)
         body = exactjson.encode(reply)
         headers = [*headers, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
@@ -90,15 +83,23 @@ class Api:
         async with self._db.pool.connection(HEALTH_SECONDS) as connection:
             await connection.execute("SELECT 1")
         if not self._db.hub.listening:
-            raise Refusal(503, "unavailable", UNAVAILABLE)
+            raise NotNow(503, "unavailable", UNAVAILABLE, 1)
         return {"status": "ready"}
+
+
+def _advice(refusal: Refusal) -> Headers:
+    if isinstance(refusal, WrongMethod):
+        return [(b"allow", refusal.allowed.encode())]
+    if refusal.retry_after:
+        return [(b"retry-after", b"%d" % refusal.retry_after)]
+    return [(b"www-authenticate", b"Bearer")] if refusal.status == 401 else []
 
 
 def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, psycopg.OperationalError | asyncio.TimeoutError):
-        return Refusal(503, "unavailable", UNAVAILABLE)
+        return NotNow(503, "unavailable", UNAVAILABLE, 1)
     logger.error("An API request failed.", exc_info=error)
     return Refusal(500, "internal", "Signoff failed. The server's log has the cause.")
 

@@ -51,6 +51,9 @@ class CallReply(TypedDict):
     risk: Annotated[str, _one_of(*get_args(Risk))]
     verdict: Annotated[str, _one_of("allow", "ask", "deny")]
     why: str
+    policy: Object
+    demands: Array
+    approvals: Array
     summary: str
     parameters: Object
     effects: Array
@@ -84,6 +87,7 @@ class RunReply(TypedDict):
     api: str | None
     prompt_version: str | None
     toolset_version: str | None
+    acts_for: str | None
     correlation_ids: dict[str, str]
     input_tokens: int
     output_tokens: int
@@ -155,6 +159,9 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "risk": call.risk,
         "verdict": call.verdict,
         "why": call.why,
+        "policy": Raw(call.grounds_json or '{"version":0}'),
+        "demands": Raw(call.demands_json or "[]"),
+        "approvals": Raw(call.votes_json or "[]"),
         "summary": call.summary,
         "parameters": shown["parameters"],
         "effects": shown["effects"],
@@ -192,6 +199,7 @@ def run_reply(actor: Actor, run: Run) -> RunReply:
         "api": run.api or None,
         "prompt_version": run.prompt_version or None,
         "toolset_version": run.toolset_version or None,
+        "acts_for": run.requested_by or run.acts_for or None,
         "correlation_ids": run.correlation_ids,
         "input_tokens": run.input_tokens,
         "output_tokens": run.output_tokens,

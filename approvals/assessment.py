@@ -12,7 +12,6 @@ import effects
 from approvals.likeness import kind_of
 from common import exactjson
 from effects.findings import Findings
-from policy.verdicts import judge
 
 MOST_TO_INSPECT = 20
 UNREAD = "Signoff could not work out what this call does: it is too large or too intricate. Read it yourself."
@@ -51,13 +50,14 @@ class Assessment(NamedTuple):
     warning_count: int
     summary: str
     analysis_json: str
-    verdict: str
-    why: str
+    part_count: int
     # Where the agent's machine should look before it queues the call.
     inspect: dict[str, list[str]]
 
     def columns(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "inspect"}
+        return {
+            name: value for name, value in self._asdict().items() if name not in ("inspect", "part_count")
+        }
 
 
 def assess(subject: Subject, private_folders: Sequence[str] = ()) -> Assessment:
@@ -70,7 +70,7 @@ def assess(subject: Subject, private_folders: Sequence[str] = ()) -> Assessment:
         annotations=exactjson.loads(subject.annotations_json or "null"),
         private_folders=private_folders,
     )
-    return _judged(subject.tool, analysis)
+    return _assessment(subject.tool, analysis)
 
 
 def unread(tool: str, masked_input_json: str) -> Assessment:
@@ -79,7 +79,7 @@ def unread(tool: str, masked_input_json: str) -> Assessment:
     findings.unknown("Calls {} with input that could not be analysed", tool)
     findings.secret(UNREAD)  # it may touch secrets, for all we know
     parameters: Any = exactjson.Raw(masked_input_json)
-    return _judged(tool, findings.analysis(parameters))
+    return _assessment(tool, findings.analysis(parameters))
 
 
 def warm_up() -> None:
@@ -91,15 +91,13 @@ def stored_analysis(analysis: effects.Analysis) -> str:
     return exactjson.dumps({name: getattr(analysis, name) for name in _STORED})
 
 
-def _judged(tool: str, analysis: effects.Analysis) -> Assessment:
-    verdict = judge(analysis)
+def _assessment(tool: str, analysis: effects.Analysis) -> Assessment:
     return Assessment(
         analysis.risk,
         kind_of(tool, analysis),
         len(analysis.warnings),
         analysis.summary,
         stored_analysis(analysis),
-        verdict.then,
-        verdict.why,
+        len(analysis.parts),
         {"scripts": analysis.scripts[:MOST_TO_INSPECT], "deletes": analysis.deletes[:MOST_TO_INSPECT]},
     )

@@ -18,6 +18,8 @@ DECISIONS = {"call.approved", "call.edited", "call.denied", "call.redirected", "
 STATUS_AFTER = {f"call.{status}": status.value for status in Status} | {
     "call.edited": Status.APPROVED.value,
     "call.claimed": Status.RUNNING.value,
+    "call.reopened": Status.PENDING.value,
+    "call.rejudged": Status.PENDING.value,
 }
 # Columns that an event's data sets under the same name.
 LOGGED = ("status", "cause", "tool", "digest", "risk", "verdict")
@@ -96,7 +98,9 @@ def _replayed(events: list[list[Any]]) -> dict[str, Any]:
             state |= {name: data[name] for name in LOGGED if name in data}
             if kind == "call.submitted":
                 state["agent_id"] = actor_id
-            if kind in DECISIONS and actor_kind == "person":
+            if state["status"] == Status.PENDING:
+                state |= {"decided_by_id": None, "decided_through": None}
+            elif kind in DECISIONS and actor_kind == "person":
                 state |= {"decided_by_id": actor_id, "decided_through": channel}
                 if kind == "call.denied":
                     state["cause"] = "person"

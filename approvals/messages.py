@@ -13,7 +13,7 @@ DECIDED = {
     "answer": "answered",
 }
 _NOT_RUN = "This call was not run."
-_STOP = "A person stopped this run. Make no more tool calls: say briefly where the work stands, and end."
+_STOP = "This run was stopped. Make no more tool calls: say briefly where the work stands, and end."
 _ERASED = "Its content has since been erased, and it can never run again under this id."
 _FOR_MODEL = {
     Cause.POLICY: "Policy does not allow it. Do not retry it or get the same effect another way.",
@@ -55,7 +55,7 @@ def for_model(call: Call, *, claimed: bool = False) -> str | None:
         ending = _ALREADY_CLAIMED.get(Status(call.status)) or f"{_NOT_RUN} It was {call.status}."
         parts = [ending, _ERASED, stop]
     elif claimed or call.status == Status.APPROVED:
-        parts = [_edit(call)]
+        parts = [_edit(call), _labelled("The editor's reason", call.note)]
     elif call.claimed_at:
         parts = [_ALREADY_CLAIMED[Status(call.status)], _edit(call), _labelled("A person's note", call.note)]
         parts.append(_labelled("Its output", call.output_json and _quote(call.output)))
@@ -111,4 +111,4 @@ def explain_state(call: Call) -> str:
         return _FOR_PEOPLE[Cause(call.cause)]
     if decision := call.decision:
         return f"{decision['by']} {DECIDED[decision['action']]} this call {CHANNELS[decision['channel']]}."
-    return "Policy allowed this call."
+    return f"{'A remembered approval' if 'grants' in call.grounds else 'Policy'} allowed this call."

@@ -8,9 +8,11 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Case, F, Q, Value, When
+from django.db.models.functions import Least
 
 from accounts.models import Agent, Team, User, Workspace
 from common import exactjson
+from policy.demands import Demand, decoded
 
 
 class Status(models.TextChoices):
@@ -117,6 +119,7 @@ class Run(models.Model):
     api = models.TextField(db_default="")
     prompt_version = models.TextField(db_default="")
     toolset_version = models.TextField(db_default="")
+    acts_for = models.TextField(db_default="")
     correlation_ids_json = models.TextField(null=True)
 
     erased_at = models.DateTimeField(null=True)
@@ -204,6 +207,16 @@ class Call(models.Model):
     verdict = models.TextField()
     why = models.TextField()
     asked = models.BooleanField(default=False, db_default=False)
+    # The policy's version, and the rules and grants behind the verdict. Null for the default's own.
+    grounds_json = models.TextField(null=True)
+    # The workspace's `policy.models.Epoch` when the verdict was reached.
+    epoch = models.BigIntegerField(default=0, db_default=0)
+    # Whose approvals rules demand, who has approved so far, and whom the rest must come from.
+    demands_json = models.TextField(null=True)
+    votes_json = models.TextField(null=True)
+    audience = ArrayField(models.TextField(), null=True)
+    remind_at = models.DateTimeField(null=True)
+    escalate_at = models.DateTimeField(null=True)
     digest = models.TextField()
     first_digest = models.TextField()
 
@@ -253,6 +266,8 @@ class Call(models.Model):
     workspace_id: int
     agent_id: int
     run_id: Any
+    # The workspace's epoch when an action read this row.
+    present_epoch: int | None = None
 
     class Meta:
         constraints = [
@@ -276,7 +291,7 @@ class Call(models.Model):
             models.Index(fields=["workspace", "id"], name="call_newest"),
             models.Index(
                 fields=["workspace", "status", "id"],
-                include=["agent", "assignee", "team"],
+                include=["agent", "assignee", "team", "audience"],
                 name="call_by_status",
             ),
             models.Index(
@@ -296,6 +311,16 @@ class Call(models.Model):
                 fields=["workspace", "cause", "id"], condition=Q(status=Status.DENIED), name="call_by_denial"
             ),
             models.Index(fields=["deadline"], condition=~Q(deadline=None), name="call_due"),
+            models.Index(
+                Least("remind_at", "escalate_at"),
+                condition=Q(status=Status.PENDING) & (~Q(remind_at=None) | ~Q(escalate_at=None)),
+                name="call_to_nudge",
+            ),
+            models.Index(
+                fields=["run", "status", "ended_at"],
+                condition=Q(status__in=[Status.DENIED, Status.REDIRECTED, Status.FAILED]),
+                name="call_setbacks",
+            ),
             models.Index(
                 fields=["agent", "id"],
                 condition=Q(parked=True) & ~Q(status=Status.PENDING),
@@ -331,6 +356,18 @@ class Call(models.Model):
     @cached_property
     def analysis(self) -> Any:
         return _parsed(self.analysis_json)
+
+    @cached_property
+    def grounds(self) -> dict[str, Any]:
+        return _parsed(self.grounds_json) or {"version": 0}
+
+    @cached_property
+    def demands(self) -> list[Demand]:
+        return decoded(self.demands_json or "[]")
+
+    @cached_property
+    def votes(self) -> list[dict[str, Any]]:
+        return _parsed(self.votes_json) or []
 
     @cached_property
     def schema(self) -> Any:
@@ -392,13 +429,17 @@ class Retention(models.Model):
 
 
 HANDED_OVER = "handed_over"
+REMINDER = "reminder"
+ESCALATED = "escalated"
+# A pending call has gained an approval or has new demands, and waits for nobody new.
+PROGRESS = "progress"
 
 
 class Outbox(models.Model):
     """News of a call that concerns people. `notifications` deletes the row once deliveries are planned."""
 
     call = _key_to(Call, related_name="+")
-    # The status that the call has reached, or HANDED_OVER.
+    # The status that the call has reached, or one of the four above. An edit makes it `pending` anew.
     about = models.TextField()
     created_at = models.DateTimeField()
 

@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import BaseModel, Field, TypeAdapter
 
 from common.errors import Invalid, validated
+from policy import verdicts
 
-QUESTION_TOOL = "AskUserQuestion"
+QUESTION_TOOL = verdicts.QUESTION_TOOL
 
 
 class Option(BaseModel):

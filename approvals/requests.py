@@ -55,13 +55,16 @@ class Provenance(Request):
     api: Name | None = Field(None, description="The API through which the model is called.")
     prompt_version: Name | None = None
     toolset_version: Name | None = None
+    acts_for: Annotated[Name, AfterValidator(lambda email: email.strip().lower())] | None = Field(
+        None, description="The email address of the person for whom the run acts."
+    )
     correlation_ids: Annotated[dict[Name, Name], Field(max_length=20)] | None = Field(
         None, description="The run's ids in other systems, such as a trace or a ticket."
     )
 
     def versions(self) -> dict[str, str]:
         """Those that were given. They are metadata, where the ids are content."""
-        names = ("model", "api", "prompt_version", "toolset_version")
+        names = ("model", "api", "prompt_version", "toolset_version", "acts_for")
         return {name: value for name in names if (value := getattr(self, name))}
 
 
@@ -79,6 +82,7 @@ class Submission(Provenance):
     observed: JsonObject | None = Field(None, description="What the agent's machine saw of the files.")
     annotations: JsonObject | None = Field(None, description="The tool's MCP annotations.")
     expires_in: float | None = Field(None, gt=0, le=MAX_EXPIRY_SECONDS, description="Seconds.")
+    run_cost_usd: Dollars | None = Field(None, description="What the whole run has cost so far.")
     claim: StrictBool = Field(False, description="Claim it at once if policy allows it.")
     attempt: Name | None = None
     queue: StrictBool = Field(True, description="If false, a new call that needs a person is not stored.")

@@ -10,10 +10,12 @@ from approvals.requests import ReadyRuns
 from audit.actors import Actor
 from common.errors import NotFound
 from common.steps import Action, Query, select
+from policy.standing import epoch_of
 
 Row = TypeVar("Row", Call, Run)
 PAGE_BYTES = 8 * 1024 * 1024
 READY_AT_ONCE = 100
+_EPOCH = (("present_epoch", epoch_of("approvals_call.workspace_id")),)
 _LARGE_COLUMNS = {
     Call: ("goal", "reason", "input_json", "analysis_json", "preconditions_json", "output_json"),
     Run: ("goal", "result", "state_json"),
@@ -29,8 +31,8 @@ def _scope(actor: Actor) -> tuple[str, dict[str, Any]]:
 
 def get(model: type[Row], actor: Actor, row_id: UUID, *, lock: bool = False) -> Action[Row]:
     # By primary key alone: given the workspace too, Postgres may settle on a plan that scans all of it.
-    found = yield from select(model, f"WHERE id = %(id)s{' FOR NO KEY UPDATE' if lock else ''}", id=row_id)
-    for row in found:
+    clauses = f"WHERE id = %(id)s{' FOR NO KEY UPDATE' if lock else ''}"
+    for row in (yield from select(model, clauses, _EPOCH if model is Call else (), id=row_id)):
         if row.workspace_id == actor.workspace_id and (actor.kind != "agent" or row.agent_id == actor.id):
             return row
     raise NotFound(f"There is no such {model._meta.model_name}, or it is not yours to see.")

@@ -10,18 +10,21 @@ from django.utils import timezone
 from approvals import selectors, showing, topics
 from approvals.history import search
 from approvals.messages import explain_state
-from approvals.models import HANDED_OVER, WITH_DEADLINE, Call, Cause, Run, Status
+from approvals.models import WITH_DEADLINE, Call, Cause, Run, Status
 from approvals.selectors import Row
 from audit.actors import Actor, system
 from audit.log import Entry, appending
 from common.errors import Conflict
-from common.steps import Action, Announce, Query, columns
+from common.steps import Action, Announce, Query, built, columns
 
 T = TypeVar("T")
 
-_OUTBOX = """, outbox AS (
-INSERT INTO approvals_outbox (call_id, about, created_at) SELECT call_id, {}, %(at)s FROM changed)"""
-TO_OUTBOX, HAND_OVER_TO_OUTBOX = _OUTBOX.format("%(status)s"), _OUTBOX.format(f"'{HANDED_OVER}'")
+
+@cache
+def to_outbox(about: str) -> str:
+    """A CTE to follow `changed` and its events."""
+    return f""", outbox AS (
+INSERT INTO approvals_outbox (call_id, about, created_at) SELECT call_id, '{about}', %(at)s FROM changed)"""
 
 
 class Raced(Exception):
@@ -55,15 +58,18 @@ def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fie
     if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):
         raise Raced
     values: dict[str, Any] = row.__dict__ | fields | {"version": row.version + 1}
-    saved: Row = model(*[values[column] for column in columns(model)])
+    saved: Row = built(model, {column: values[column] for column in columns(model)})
     return saved
 
 
-def move(actor: Actor, call: Call, status: Status, entry: Entry, **fields: Any) -> Action[Call]:
+def move(
+    actor: Actor, call: Call, status: Status, entry: Entry, about: str = "", /, **fields: Any
+) -> Action[Call]:
+    """`about` is the news for people, if that is not the new status."""
     if status not in WITH_DEADLINE:
         fields |= {"deadline": None, "ended_at": timezone.now()}
-    concerns_people = call.asked or Status.UNKNOWN in (status, call.status)
-    outbox = TO_OUTBOX if concerns_people and status != Status.RUNNING else ""
+    concerns_people = call.asked or status == Status.PENDING or Status.UNKNOWN in (status, call.status)
+    outbox = to_outbox(about or status) if concerns_people and status != Status.RUNNING else ""
     call = yield from save(actor, call, [entry], outbox, status=status.value, **fields)
     changed = [topics.call(call.id), topics.run(call.run_id)]
     if concerns_people:

@@ -39,7 +39,13 @@ def primary_path(environment: Path, data: Path) -> Iterator[str]:
             return httpx.get(f"{url}/api/approvals").is_success
         return False
 
-    with subprocess.Popen([environment / "bin/primarypath-server"], env=env, cwd=data) as process:
+    with subprocess.Popen(
+        [environment / "bin/primarypath-server"],
+        env=env,
+        cwd=data,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
         try:
             wait_until(answers, "Primary Path")
             yield url

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import click
 
 import effects
-from policy.verdicts import judge
+from policy.verdicts import by_default
 
 GROWING: dict[str, Callable[[int], str]] = {
     "heredoc": lambda n: "cat <<'END' > out\n" + ("x" * 104 + "\n") * n + "END",
@@ -38,7 +38,7 @@ def main(labelled: list[TextIO], misses: bool) -> None:
             f"{Path(file.name).name}: {len(rows)} rows;",
             f"wrongly read {sum(row['label'] != 'read' == analysis.risk for row, analysis in results)};",
             f"of {len(reads)} reads, read {sum(analysis.risk == 'read' for analysis in reads)}",
-            f"and allowed {sum(judge(analysis).then == 'allow' for analysis in reads)};",
+            f"and allowed {sum(by_default(analysis).then == 'allow' for analysis in reads)};",
             f"same class {sum(row['label'] == analysis.risk for row, analysis in results)};",
             f"median {statistics.median(timed(row)[1] for row in rows):.2f} ms",
         )

@@ -17,10 +17,19 @@ class FieldError(TypedDict):
 
 
 class Refusal(Exception):
+    # Seconds after which the same request may well succeed.
+    retry_after: int | None = None
+
     def __init__(self, status: int, code: str, detail: str, errors: Sequence[FieldError] = ()) -> None:
         super().__init__(detail)
         self.status, self.code, self.detail, self.errors = status, code, detail, errors
         self.title = HTTPStatus(status).phrase
+
+
+class NotNow(Refusal):
+    def __init__(self, status: int, code: str, detail: str, retry_after: int) -> None:
+        super().__init__(status, code, detail)
+        self.retry_after = retry_after
 
 
 class Invalid(Refusal):

@@ -17,19 +17,27 @@ from common.steps import Action, Atomic, Compute, Query
 T = TypeVar("T")
 
 
+def _next_step(action: Action[Any], answer: Any) -> Any:
+    """What went wrong in a transaction is raised in the action that asked for it."""
+    return action.throw(answer) if isinstance(answer, Exception) else action.send(answer)
+
+
 def run(action: Action[T]) -> T:
     answer: Any = None
     while True:
         try:
-            step = action.send(answer)
+            step = _next_step(action, answer)
         except StopIteration as done:
             result: T = done.value
             return result
         if isinstance(step, Query):
             answer = query(step.sql, **step.params)
         elif isinstance(step, Atomic):
-            with transaction.atomic():
-                answer = run(step.action)
+            try:
+                with transaction.atomic():
+                    answer = run(step.action)
+            except Exception as error:
+                answer = error
         elif isinstance(step, Compute):
             if not connection.in_atomic_block:
                 connection.close()  # back to the pool
@@ -110,7 +118,7 @@ class AsyncExecutor:
         answer: Any = None
         while True:
             try:
-                step = action.send(answer)
+                step = _next_step(action, answer)
             except StopIteration as done:
                 result: T = done.value
                 return result
@@ -119,8 +127,11 @@ class AsyncExecutor:
                 await cursor.execute(step.sql, step.params)
                 answer = await cursor.fetchall()
             elif isinstance(step, Atomic):
-                async with (await borrowing.cursor()).connection.transaction():
-                    answer = await self._drive(step.action, borrowing, topics, in_transaction=True)
+                try:
+                    async with (await borrowing.cursor()).connection.transaction():
+                        answer = await self._drive(step.action, borrowing, topics, in_transaction=True)
+                except Exception as error:
+                    answer = error
             elif isinstance(step, Compute):
                 if not in_transaction:
                     await borrowing.give_back()

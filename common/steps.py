@@ -6,6 +6,7 @@ from functools import cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 from django.db.models import Model
+from django.db.models.base import ModelState
 
 from common import offload
 
@@ -13,6 +14,8 @@ COMPUTE_SECONDS = 10
 P = ParamSpec("P")
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
+# Attributes for a row to have beside its columns, each with its SQL.
+Computed = tuple[tuple[str, str], ...]
 
 
 class Query(NamedTuple):
@@ -75,10 +78,25 @@ def columns(model: type[Model]) -> tuple[str, ...]:
 
 
 @cache
-def _select_from(model: type[Model]) -> str:
-    return f"SELECT {', '.join(columns(model))} FROM {model._meta.db_table}"
+def _defaults(model: type[Model]) -> dict[str, Any]:
+    blank = model()
+    return {column: getattr(blank, column) for column in columns(model)}
 
 
-def select(model: type[M], clauses: str, **params: Any) -> Action[list[M]]:
-    rows = yield Query(f"{_select_from(model)} {clauses}", params)
-    return [model(*row) for row in rows]
+def built(model: type[M], values: Mapping[str, Any]) -> M:
+    """`model(**values)` at a tenth of the cost, which counts where a row has seventy columns."""
+    row = model.__new__(model)
+    row.__dict__.update(_defaults(model), **values, _state=ModelState())
+    return row
+
+
+@cache
+def _select_from(model: type[Model], also: Computed) -> tuple[str, tuple[str, ...]]:
+    values = ", ".join([*columns(model), *(sql for _, sql in also)])
+    return f"SELECT {values} FROM {model._meta.db_table}", (*columns(model), *(name for name, _ in also))
+
+
+def select(model: type[M], clauses: str, also: Computed = (), /, **params: Any) -> Action[list[M]]:
+    opening, names = _select_from(model, also)
+    rows = yield Query(f"{opening} {clauses}", params)
+    return [built(model, dict(zip(names, row, strict=True))) for row in rows]

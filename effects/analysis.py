@@ -36,6 +36,18 @@ class Effect:
     known: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One command or statement of a call, in normal form. Policy judges each part by itself."""
+
+    # The fields in which it differs from the call's input, such as its own `command`.
+    input: dict[str, Any]
+    # The program with its subcommands, such as "git push". Empty if there is none, or it is not certain.
+    subcommand: str
+    # Positions in the call's effects.
+    effects: list[int]
+
+
 @dataclass(slots=True)
 class Analysis:
     """Safe to show: secrets are masked, and the summary, effects and warnings hide no character."""
@@ -48,6 +60,8 @@ class Analysis:
     touches_secrets: bool
     # A read by everything that can be seen, but something unseen could make it more.
     doubtful: bool
+    # Empty if the call is its own only part, and in normal form as it stands.
+    parts: list[Part] = field(default_factory=list)
     # Readable names and languages ("bash", "sql") of parameters, where there are any.
     labels: dict[str, str] = field(default_factory=dict)
     languages: dict[str, str] = field(default_factory=dict)

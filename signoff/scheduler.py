@@ -48,6 +48,7 @@ class Chore:
 def _chores() -> list[Chore]:
     from approvals.actions.erasing import apply_retention
     from approvals.actions.executing import SWEEP_BATCH, apply_deadlines
+    from approvals.actions.rejudging import apply_new_policy, remind_and_escalate
     from approvals.actions.requesting import expire_requests
     from audit.sealer import Sealer
     from common.executors import run
@@ -57,6 +58,8 @@ def _chores() -> list[Chore]:
 
     return [
         Chore("deadlines", lambda: run(apply_deadlines()) == SWEEP_BATCH),
+        Chore("a new policy", lambda: run(apply_new_policy()), rest_seconds=0.5),
+        Chore("reminders", lambda: run(remind_and_escalate()), rest_seconds=0.9),
         Chore("notifications", dispatch),
         Chore("requested runs", lambda: run(expire_requests()) > 0, rest_seconds=0.5),
         Chore("sealing", Sealer().take_turn),

@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "allauth.account",
     "audit",
     "accounts",
+    "policy",
     "approvals",
     "insights",
     "notifications",

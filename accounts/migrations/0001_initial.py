@@ -64,6 +64,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.TextField()),
+                ("paused_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={
@@ -142,6 +143,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.TextField()),
                 ("max_pending", models.PositiveIntegerField(default=50000)),
+                ("paused_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "owner",

@@ -2,31 +2,24 @@
 
 from typing import Any
 
-from django.conf import settings
-
 import effects
 from approvals import placeholders, schemas, showing
-from approvals.assessment import Assessment, Content, Subject, assess, unread
+from approvals.actions.judging import SMALL_SUBJECT, judged_again
+from approvals.assessment import Content
 from approvals.models import Call
 from audit.log import Entry
 from common import exactjson
 from common.errors import Invalid
 from common.steps import Action, compute
 
-# Dense shell or SQL of this size takes some tens of milliseconds. The other fields are cheaper to read.
-SMALL_INPUT = 4 * 1024
-SMALL_SUBJECT = 16 * 1024
 SCHEMA_CHECK_SECONDS = 3
-# Which policy judged a call, and which of its rules matched. Version 0 is the default, with no rules.
-DEFAULT_POLICY = {"version": 0, "rules": []}
 
 
-def assessed(subject: Subject, masked_input_json: str | None) -> Action[Assessment]:
-    small = (
-        len(subject.input_json) <= SMALL_INPUT and sum(len(part or "") for part in subject) <= SMALL_SUBJECT
-    )
-    assessment = yield from compute(assess, subject, settings.PRIVATE_FOLDERS, small=small)
-    return assessment or unread(subject.tool, masked_input_json or subject.input_json)
+def policy_facts(fields: dict[str, Any]) -> dict[str, Any]:
+    """For an event: the verdict in these columns, and which policy gave it. Version 0 is the default."""
+    grounds = exactjson.loads(fields["grounds_json"]) if "grounds_json" in fields else {}
+    policy = {"version": 0, "rules": []} | grounds
+    return {"verdict": fields["verdict"], "why": fields["why"], "policy": policy}
 
 
 def as_shown(kind: str, fields: dict[str, Any], data: dict[str, Any], content: dict[str, Any]) -> Entry:
@@ -34,9 +27,7 @@ def as_shown(kind: str, fields: dict[str, Any], data: dict[str, Any], content: d
     input_json = fields.get("masked_input_json") or fields["input_json"]
     return Entry(
         kind,
-        data
-        | {name: fields[name] for name in ("digest", "risk", "verdict", "why")}
-        | {"policy": DEFAULT_POLICY},
+        data | {"digest": fields["digest"], "risk": fields["risk"]} | policy_facts(fields),
         content | {"input": exactjson.Raw(input_json), "shown": exactjson.Raw(fields["analysis_json"])},
     )
 
@@ -47,12 +38,10 @@ def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
     input_json = restored.input_json
     yield from _check_schema(call, input_json)
     masks = yield from showing.masks({"input_json": input_json}, call.agent_id, call.salt)
-    subject = Subject(
-        call.tool, input_json, call.cwd, call.schema_json, call.observed_json, call.annotations_json
-    )
-    assessment = yield from assessed(subject, masks.get("input_json"))
-    if assessment.verdict == "deny":
-        raise Invalid("input", f"Policy denies the edited call: {assessment.why}")
+    judgement = yield from judged_again(call, input_json, masks.get("input_json"))
+    assessment = judgement.assessment
+    if judgement.verdict.then == "deny":
+        raise Invalid("input", f"Policy denies the edited call: {judgement.refusal}")
     if restored.secrets:
         analyses = call.analysis_json, assessment.analysis_json
         small = sum(map(len, analyses)) <= SMALL_SUBJECT
@@ -60,11 +49,15 @@ def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
         if shown != []:
             raise Invalid("input", placeholders.would_show(min(shown or restored.secrets)))
     content = Content(call.tool, exactjson.loads(input_json), call.cwd, call.preconditions, call.evidence)
-    return assessment.columns() | {
-        "digest": content.digest(call.salt),
-        "input_json": input_json,
-        "masked_input_json": masks.get("input_json"),
-    }
+    return (
+        assessment.columns()
+        | judgement.ruling(call)
+        | {
+            "digest": content.digest(call.salt),
+            "input_json": input_json,
+            "masked_input_json": masks.get("input_json"),
+        }
+    )
 
 
 def _restored(call: Call, typed_json: str) -> Action[placeholders.Restored]:

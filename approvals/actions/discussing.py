@@ -5,9 +5,9 @@ from uuid import UUID
 from accounts.access import require_role
 from accounts.models import Role
 from approvals import topics
-from approvals.models import Call, Status
+from approvals.models import HANDED_OVER, Call, Status
 from approvals.requests import Comment, HandOver
-from approvals.transitions import HAND_OVER_TO_OUTBOX, CallConflict, on_call, save
+from approvals.transitions import CallConflict, on_call, save, to_outbox
 from audit.actors import Actor
 from audit.log import Entry
 from common.errors import Invalid
@@ -34,7 +34,7 @@ def comment(actor: Actor, call_id: UUID, request: Comment) -> Action[None]:
 
 
 def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
-    """Puts the call in that person's or team's view. Any reviewer can still decide it."""
+    """Puts the call in that person's or team's view. It changes nothing about who may decide it."""
     require_role(actor, Role.REVIEWER)
     found = yield Query(_NAME_OF[request.kind], {"id": request.id, "workspace": actor.workspace_id})
     if not found:
@@ -51,7 +51,7 @@ def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
             actor,
             call,
             [Entry("call.handed_over", {request.kind: request.id}, content)],
-            HAND_OVER_TO_OUTBOX,
+            to_outbox(HANDED_OVER),
             **fields,
         )
         yield Announce([topics.run(call.run_id), topics.inbox(call.workspace_id)])

@@ -7,8 +7,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from accounts.access import require_role
-from accounts.models import Role
+from accounts.access import require_admin
 from approvals import selectors, showing, topics
 from approvals.assessment import stored_analysis
 from approvals.history import search
@@ -82,12 +81,6 @@ WHERE workspace_id = %(workspace)s AND erased_at IS NULL AND created_at < %(befo
   AND NOT EXISTS (SELECT FROM approvals_call WHERE run_id = run.id
     AND (erased_at IS NULL OR ended_at >= %(before)s) OFFSET 0)
 ORDER BY created_at LIMIT %(batch)s FOR NO KEY UPDATE SKIP LOCKED"""
-
-
-def require_admin(actor: Actor) -> None:
-    """Whoever can run commands on the server counts as one."""
-    if actor.kind != "system":
-        require_role(actor, Role.ADMIN)
 
 
 def erasable_call(actor: Actor, call_id: UUID) -> Action[Call]:

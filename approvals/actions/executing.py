@@ -10,6 +10,9 @@ from django.utils import timezone
 from accounts.access import require_agent, require_role
 from accounts.models import Role
 from approvals import shortening, showing
+from approvals.actions.braking import require_unpaused
+from approvals.actions.judging import standing_of
+from approvals.actions.rejudging import under_present_policy
 from approvals.models import UNCLAIMED, Call, Cause, Status
 from approvals.requests import Claim, Outcome, Settlement
 from approvals.transitions import CallConflict, current, end, move, on_call, save
@@ -45,6 +48,10 @@ def claim(actor: Actor, call_id: UUID, request: Claim) -> Action[Call]:
             raise CallConflict(call, "stale_digest", "This is not the digest of what was approved.")
         if lost_reply:
             return (yield from save(actor, call, [], deadline=_claim_deadline()))
+        require_unpaused((yield from standing_of(call)))
+        call = yield from under_present_policy(call)
+        if call.status != Status.APPROVED:
+            raise CallConflict(call, "not_approved")
         if changed := _changed_preconditions(call, request.preconditions):
             call = yield from end(actor, call, Status.CANCELLED, Cause.PRECONDITIONS_CHANGED, changed)
             raise CallConflict(call, "preconditions_changed")

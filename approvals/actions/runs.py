@@ -63,12 +63,17 @@ def changed(run: Run) -> Announce:
     return Announce([topics.run(run.id)])
 
 
+def find_or_create(actor: Actor, key: str) -> Action[Run]:
+    """Inside a transaction. The run is locked."""
+    params = {"id": new_id(), "workspace": actor.workspace_id, "agent": actor.id, "agent_name": actor.name}
+    rows = yield Query(_FIND_OR_CREATE, params | {"key": key, "now": timezone.now()})
+    return (yield from locked_run(actor, rows[0][0]))
+
+
 @transactional
 def start(actor: Actor, request: RunStart) -> Action[Run]:
     require_agent(actor)
-    params = {"id": new_id(), "workspace": actor.workspace_id, "agent": actor.id, "agent_name": actor.name}
-    rows = yield Query(_FIND_OR_CREATE, params | {"key": request.run, "now": timezone.now()})
-    run = yield from locked_run(actor, rows[0][0])
+    run = yield from find_or_create(actor, request.run)
     if holds(run, request.lease):
         return run
     if run.status != RunStatus.OPEN:

@@ -1,41 +1,50 @@
 """A new call: analysed, judged and stored together with its run, events and outbox row in one statement."""
 
+import math
 import secrets
+import time
 from datetime import timedelta
 from functools import cache
 from typing import Any, NamedTuple
 
-from django.conf import settings
 from django.utils import timezone
 
 from accounts.access import require_agent
 from approvals import showing, topics
-from approvals.actions import executing
-from approvals.actions.assessing import as_shown, assessed
-from approvals.assessment import Assessment, Content, Subject
+from approvals.actions import braking, executing, judging
+from approvals.actions.assessing import as_shown
+from approvals.assessment import Content, Subject
 from approvals.history import search
 from approvals.models import Call, Cause, Status
 from approvals.questions import QUESTION_TOOL, questions_in
 from approvals.requests import Claim, Submission
-from approvals.transitions import TO_OUTBOX, CallConflict, current
+from approvals.transitions import CallConflict, current, to_outbox
 from audit.actors import Actor
 from audit.log import appending
 from common import exactjson
-from common.errors import Conflict, Refusal
+from common.errors import Conflict, NotNow
 from common.ids import new_id
-from common.steps import Action, Announce, Query, atomic
+from common.steps import Action, Announce, Query, atomic, built
+from policy import standing
+from policy.demands import decoded
+from policy.rules import NO_LIMITS
+from policy.standing import Standing
 
 # Counting an agent's pending calls on every submit would cost more than the submit. While it is this far
 # from its cap, each process counts only once in a while; nearer, every submit counts under a lock.
 FAR_FROM_CAP = 10_000
-SUBMITS_PER_COUNT = 200
-_uncounted: dict[tuple[int | None, int], int] = {}
+SECONDS_PER_COUNT = 1
+AT_CAP_RETRY_SECONDS = 10
+_far_until: dict[tuple[int | None, int], float] = {}
 
 _COUNT_PENDING = """SELECT count(*) FROM approvals_call
 WHERE workspace_id = %(workspace)s AND status = 'pending' AND agent_id = %(agent)s"""
 _EARLIER = """SELECT run.stopped_at IS NOT NULL, run.stop_note, call.id
 FROM approvals_run run LEFT JOIN approvals_call call ON call.run_id = run.id AND call.key = %(key)s
 WHERE run.agent_id = %(agent)s AND run.key = %(run)s"""
+_COUNT_USES = """, uses AS (
+UPDATE policy_grant SET uses = uses + 1
+WHERE id = ANY(%(grants)s::bigint[]) AND EXISTS (SELECT FROM changed))"""
 
 
 class NeedsApproval(Conflict):
@@ -52,7 +61,7 @@ class _Draft(NamedTuple):
     # The agent's words by column, and the masked form of those that hold a secret.
     texts: dict[str, str]
     masks: dict[str, str]
-    assessment: Assessment
+    judgement: judging.Judgement
 
 
 def submit(actor: Actor, submission: Submission) -> Action[tuple[Call, bool, bool]]:
@@ -60,33 +69,44 @@ def submit(actor: Actor, submission: Submission) -> Action[tuple[Call, bool, boo
     require_agent(actor)
     if submission.tool == QUESTION_TOOL:
         questions_in(submission.input)
-    draft = yield from _drafted(actor, submission)
-    assessment = draft.assessment
+    while True:
+        held = yield from standing.remembered(actor.workspace_id, actor.id or 0)
+        try:
+            return (yield from _submit(actor, (yield from _drafted(actor, held, submission))))
+        except standing.Outdated:
+            continue
+
+
+def _submit(actor: Actor, draft: _Draft) -> Action[tuple[Call, bool, bool]]:
+    submission, (assessment, verdict, held) = draft.submission, draft.judgement
 
     # Nearly every call is new and its run is live, so write first and ask questions only if that fails.
     call = None
-    if assessment.verdict != "ask":
-        call = yield from _insert(actor, draft)
-    elif submission.queue:
-        call = yield from _within_cap(actor, _insert(actor, draft))
+    if not held.paused and (verdict.then != "ask" or submission.queue):
+        storing = _insert(actor, draft)
+        if held.limits != NO_LIMITS:
+            storing = braking.within_limits(actor, held, submission, storing)
+        call = yield from (_within_cap(actor, storing) if verdict.then == "ask" else storing)
     while call is None:
+        yield from standing.confirm(held)
         rows = yield Query(_EARLIER, {"agent": actor.id, "run": submission.run, "key": submission.call_id})
         stopped, stop_note, earlier_id = rows[0] if rows else (False, "", None)
         if earlier_id:
             call, claimed = yield from _repeat(actor, submission, (yield from current(actor, earlier_id)))
             return call, False, claimed
+        braking.require_unpaused(held)
         if stopped:
             call = yield from _insert(actor, draft, stop_note)
         elif submission.queue:
             detail = f"This agent is at its limit of {actor.max_pending:,} pending calls."
-            raise Refusal(429, "too_many_pending", detail)
+            raise NotNow(429, "too_many_pending", detail, AT_CAP_RETRY_SECONDS)
         else:
             raise NeedsApproval(assessment.inspect)
     yield Announce([topics.run(call.run_id), *([topics.inbox(call.workspace_id)] if call.asked else [])])
     return call, True, call.status == Status.RUNNING
 
 
-def _drafted(actor: Actor, submission: Submission) -> Action[_Draft]:
+def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Draft]:
     objects = {
         "input_json": submission.input,
         "schema_json": submission.input_schema,
@@ -102,7 +122,10 @@ def _drafted(actor: Actor, submission: Submission) -> Action[_Draft]:
     salt = secrets.token_hex(16)
     masks = yield from showing.masks(texts, actor.id, salt)
     subject = Subject(submission.tool, **{name: texts[name] for name in Subject._fields if name in texts})
-    return _Draft(submission, salt, texts, masks, (yield from assessed(subject, masks.get("input_json"))))
+    told = (submission.goal, submission.model, submission.acts_for)
+    origin = judging.Origin(submission.run, submission.call_id, *(each or "" for each in told))
+    judgement = yield from judging.judged(held, subject, origin, masks.get("input_json"))
+    return _Draft(submission, salt, texts, masks, judgement)
 
 
 def _first_digest(submission: Submission, salt: str) -> str:
@@ -128,17 +151,22 @@ def _within_cap(actor: Actor, insert: Action[Call | None]) -> Action[Call | None
     agent = (actor.id, actor.max_pending)
     params = {"workspace": actor.workspace_id, "agent": actor.id}
 
-    def counted() -> Action[Call | None]:
-        yield Query("SELECT 1 FROM accounts_agent WHERE id = %(agent)s FOR NO KEY UPDATE", params)
-        room = actor.max_pending - (yield Query(_COUNT_PENDING, params))[0][0]
-        if room > FAR_FROM_CAP:
-            _uncounted[agent] = SUBMITS_PER_COUNT
-        return (yield from insert) if room > 0 else None
+    def room() -> Action[int]:
+        left: int = actor.max_pending - (yield Query(_COUNT_PENDING, params))[0][0]
+        if left > FAR_FROM_CAP:
+            _far_until[agent] = time.monotonic() + SECONDS_PER_COUNT
+        else:
+            _far_until.pop(agent, None)
+        return left
 
-    if _uncounted.get(agent, 0) <= 0:
-        return (yield from atomic(counted()))
-    _uncounted[agent] -= 1
-    return (yield from insert)
+    def under_a_lock() -> Action[Call | None]:
+        yield Query("SELECT 1 FROM accounts_agent WHERE id = %(agent)s FOR NO KEY UPDATE", params)
+        return (yield from insert) if (yield from room()) > 0 else None
+
+    if _far_until.get(agent, math.inf) < time.monotonic():
+        _far_until[agent] = time.monotonic() + SECONDS_PER_COUNT  # the others go on while this one counts
+        yield from room()
+    return (yield from insert if agent in _far_until else atomic(under_a_lock()))
 
 
 @cache
@@ -152,8 +180,9 @@ def _insertion(fields: tuple[str, ...], provenance: tuple[str, ...]) -> str:
     return f"""WITH run AS (
 INSERT INTO approvals_run AS run (id, workspace_id, agent_id, agent_name, key, created_at, goal, masked_goal
   {"".join(f", {name}" for name in provenance)})
-VALUES (%(new_run)s, %(workspace_id)s, %(agent_id)s, %(agent_name)s, %(run_key)s, %(created_at)s,
-  %(goal)s, %(masked_goal)s{"".join(f", %({name})s" for name in provenance)})
+SELECT %(new_run)s, %(workspace_id)s, %(agent_id)s, %(agent_name)s, %(run_key)s, %(created_at)s,
+  %(goal)s, %(masked_goal)s{"".join(f", %({name})s" for name in provenance)}
+WHERE %(epoch)s = {standing.epoch_of("%(workspace_id)s")}
 ON CONFLICT (agent_id, key) DO UPDATE SET goal = CASE run.goal WHEN '' THEN excluded.goal ELSE run.goal END,
   masked_goal = CASE run.goal WHEN '' THEN excluded.masked_goal ELSE run.masked_goal END{first_told}
 RETURNING id, goal, masked_goal, stopped_at), changed AS (
@@ -166,9 +195,10 @@ ON CONFLICT (run_id, key) DO NOTHING RETURNING run_id, id AS call_id, goal, mask
 
 
 def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action[Call | None]:
-    """None if the call exists already or its run has been stopped. With a `stop_note` it is stored denied."""
+    """None if it exists, its run was stopped or policy changed. With a `stop_note` it is stored denied."""
     now = timezone.now()
-    submission, salt, texts, masks, assessment = draft
+    submission, salt, texts, masks, judgement = draft
+    verdict = judgement.verdict
     content = Content(
         submission.tool,
         submission.input,
@@ -188,7 +218,8 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
         "salt": salt,
         "first_digest": _first_digest(submission, salt),
         "digest": content.digest(salt),
-        **assessment.columns(),
+        **judgement.assessment.columns(),
+        **judgement.ruling(),
         **texts,
         **{showing.TWIN + name: masks[name] for name in showing.MASKED[Call] if name in masks},
     }
@@ -198,23 +229,29 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
     if ids := fields.pop("correlation_ids_json", None):
         provenance["correlation_ids_json"] = ids
         provenance["masked_correlation_ids_json"] = masks.get("correlation_ids_json")
-    entries = []
-    if stop_note is not None:
-        fields |= {"status": "denied", "cause": Cause.RUN_STOPPED.value, "note": stop_note, "ended_at": now}
-        fields["masked_note"] = (yield from showing.masks({"note": stop_note}, actor.id, salt)).get("note")
-    elif assessment.verdict == "deny":
-        fields |= {"status": "denied", "cause": Cause.POLICY.value, "note": assessment.why, "ended_at": now}
-    elif assessment.verdict == "allow" and submission.claim:
+    entries, also = [], ""
+    if stop_note is not None or verdict.then == "deny":
+        cause, note = (
+            (Cause.POLICY, judgement.refusal) if stop_note is None else (Cause.RUN_STOPPED, stop_note)
+        )
+        fields |= {"status": "denied", "cause": cause.value, "note": note, "ended_at": now}
+        fields["masked_note"] = (yield from showing.masks({"note": note}, actor.id, salt)).get("note")
+    elif verdict.then == "allow" and submission.claim:
         entry, claim_fields = executing.claiming(fields["digest"], submission.attempt)
         fields |= {"status": "running", **claim_fields}
         entries.append(entry)
     else:
-        fields["deadline"] = now + timedelta(seconds=submission.expires_in or settings.EXPIRY_SECONDS)
-        if submission.expires_in:
+        own_deadline = now + timedelta(seconds=submission.expires_in) if submission.expires_in else None
+        fields["deadline"] = own_deadline or judging.usual_deadline(now)
+        if own_deadline:
             fields["deadline_is_agents"] = True
-        fields |= (
-            {"status": "approved"} if assessment.verdict == "allow" else {"status": "pending", "asked": True}
-        )
+        if verdict.demands:
+            fields |= judging.waiting(decoded(fields["demands_json"]), own_deadline)
+        fields |= {"status": "approved"} if verdict.then == "allow" else {"status": "pending", "asked": True}
+    if fields["status"] == "pending":
+        also = to_outbox(Status.PENDING)
+    elif verdict.grants and stop_note is None:
+        also = _COUNT_USES
 
     # The salt stays out of the log: with it, a digest or a placeholder would be a way to guess a secret.
     told = {"run": submission.run, "call_id": submission.call_id} | showing.logged(texts, masks)
@@ -222,12 +259,13 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
     told.pop("observed", None)  # up to a megabyte of a file, and what was shown of it is in the diff
     submitted = as_shown("call.submitted", fields, data | versions, told)
     events, params = appending(actor, [submitted, *entries])
-    outbox = TO_OUTBOX if fields["status"] == "pending" else ""
     findable, terms = search.of_new_call(fields)
-    params |= terms
+    params |= terms | {"grants": list(verdict.grants)}
     rows = yield Query(
-        f"{_insertion(tuple(fields), tuple(provenance))}{events}{outbox}{findable} "
+        f"{_insertion(tuple(fields), tuple(provenance))}{events}{also}{findable} "
         "SELECT run_id, goal, masked_goal FROM changed",
         params | fields | goal | provenance | {"new_run": new_id()},
     )
-    return Call(run_id=rows[0][0], goal=rows[0][1], masked_goal=rows[0][2], **fields) if rows else None
+    if not rows:
+        return None
+    return built(Call, fields | dict(zip(("run_id", "goal", "masked_goal"), rows[0], strict=True)))

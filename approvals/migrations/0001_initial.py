@@ -1,6 +1,7 @@
 import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.deletion
+import django.db.models.functions.comparison
 from django.conf import settings
 from django.db import migrations, models
 
@@ -78,6 +79,18 @@ class Migration(migrations.Migration):
                 ("verdict", models.TextField()),
                 ("why", models.TextField()),
                 ("asked", models.BooleanField(db_default=False, default=False)),
+                ("grounds_json", models.TextField(null=True)),
+                ("epoch", models.BigIntegerField(db_default=0, default=0)),
+                ("demands_json", models.TextField(null=True)),
+                ("votes_json", models.TextField(null=True)),
+                (
+                    "audience",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), null=True, size=None
+                    ),
+                ),
+                ("remind_at", models.DateTimeField(null=True)),
+                ("escalate_at", models.DateTimeField(null=True)),
                 ("digest", models.TextField()),
                 ("first_digest", models.TextField()),
                 ("decided_at", models.DateTimeField(null=True)),
@@ -249,6 +262,7 @@ class Migration(migrations.Migration):
                 ("api", models.TextField(db_default="")),
                 ("prompt_version", models.TextField(db_default="")),
                 ("toolset_version", models.TextField(db_default="")),
+                ("acts_for", models.TextField(db_default="")),
                 ("correlation_ids_json", models.TextField(null=True)),
                 ("erased_at", models.DateTimeField(null=True)),
                 ("masked_goal", models.TextField(null=True)),
@@ -449,7 +463,7 @@ class Migration(migrations.Migration):
             model_name="call",
             index=models.Index(
                 fields=["workspace", "status", "id"],
-                include=("agent", "assignee", "team"),
+                include=("agent", "assignee", "team", "audience"),
                 name="call_by_status",
             ),
         ),
@@ -489,6 +503,29 @@ class Migration(migrations.Migration):
             model_name="call",
             index=models.Index(
                 condition=models.Q(("deadline", None), _negated=True), fields=["deadline"], name="call_due"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                django.db.models.functions.comparison.Least("remind_at", "escalate_at"),
+                condition=models.Q(
+                    ("status", "pending"),
+                    models.Q(
+                        models.Q(("remind_at", None), _negated=True),
+                        models.Q(("escalate_at", None), _negated=True),
+                        _connector="OR",
+                    ),
+                ),
+                name="call_to_nudge",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("status__in", ["denied", "redirected", "failed"])),
+                fields=["run", "status", "ended_at"],
+                name="call_setbacks",
             ),
         ),
         migrations.AddIndex(

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
+from accounts.access import require_admin
 from accounts.pages import PageRequest, enter_workspace, signed_in
 from approvals import selectors
 from approvals.actions import erasing
@@ -29,7 +30,7 @@ def _is_confirmed(request: PageRequest) -> bool:
 @require_http_methods(["GET", "HEAD", "POST"])
 @signed_in
 def retention(request: PageRequest) -> HttpResponse:
-    erasing.require_admin(request.actor)
+    require_admin(request.actor)
     days = (
         Retention.objects.filter(workspace=request.actor.workspace_id).values_list("days", flat=True).first()
     )

@@ -8,7 +8,7 @@ import click
 import effects
 from common import exactjson
 from common.errors import Invalid, Refusal
-from policy.verdicts import judge
+from policy.verdicts import by_default
 from signoff.datadir import data_dir_path
 
 SHOWN = ("summary", "parameters", "effects", "warnings", "diff")
@@ -34,7 +34,7 @@ def explain(file: BinaryIO) -> None:
             click.echo(f"Line {number}: {refusal.detail}", err=True)
             analysis, error = effects.analyse("an unreadable call", {}), {"error": refusal.detail}
             failed = True
-        result = {"risk": analysis.risk, "verdict": judge(analysis).then}
+        result = {"risk": analysis.risk, "verdict": by_default(analysis).then}
         shown = {name: value for name in SHOWN if (value := getattr(analysis, name)) is not None}
         click.echo(exactjson.encode(result | shown | error))
     sys.exit(failed)

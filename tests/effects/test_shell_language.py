@@ -3,7 +3,7 @@
 import pytest
 
 import effects
-from policy.verdicts import judge
+from policy.verdicts import by_default
 
 
 def analyse(command, cwd="/srv/app"):
@@ -38,7 +38,7 @@ def changes(command):
 )
 def test_plain_reads_pass(command):
     analysis = analyse(command)
-    assert (analysis.risk, judge(analysis).then) == ("read", "allow"), analysis
+    assert (analysis.risk, by_default(analysis).then) == ("read", "allow"), analysis
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_what_cannot_be_seen_into_is_opaque(command):
 )
 def test_reads_that_may_show_secrets_or_do_more_ask(command):
     analysis = analyse(command)
-    assert (analysis.risk, judge(analysis).then) == ("read", "ask")
+    assert (analysis.risk, by_default(analysis).then) == ("read", "ask")
     assert analysis.warnings
 
 

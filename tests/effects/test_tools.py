@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from effects import analyse, schema_of
 from effects.tools.listed import ANALYSERS, SCHEMAS
-from policy.verdicts import judge
+from policy.verdicts import by_default
 
 CWD = "/srv/app"
 TOKEN = "ghp_" + "a1B2c3" * 6
@@ -20,7 +20,7 @@ def call(tool, input, **more):
 
 
 def passes(tool, input, **more):
-    return judge(call(tool, input, **more)).then == "allow"
+    return by_default(call(tool, input, **more)).then == "allow"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_anything_else_asks(tool, input, risk):
 )
 def test_a_read_that_may_reach_too_far_asks_and_says_why(tool, input):
     analysis = call(tool, input, private_folders=["/var/data"])
-    assert (analysis.risk, judge(analysis).then, bool(analysis.warnings)) == ("read", "ask", True)
+    assert (analysis.risk, by_default(analysis).then, bool(analysis.warnings)) == ("read", "ask", True)
 
 
 def test_a_reported_link_to_a_secret_asks():

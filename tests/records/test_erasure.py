@@ -127,9 +127,10 @@ def test_each_text_column_is_either_erased_or_known_to_be_metadata():
         return {field.name for field in model._meta.fields if isinstance(field, models.TextField)}
 
     of_calls = "agent_name run_key key tool status cause risk verdict why digest first_digest attempt"
-    of_runs = "agent_name key status profile lease requested_by stop_reason model api"
+    of_runs = "agent_name key status profile lease requested_by stop_reason model api acts_for"
+    of_policy = "grounds_json demands_json votes_json"
     emptied = {"decision_json", "original_input_json", *erasing.CALL_REMAINS}
-    assert texts(Call) - emptied == {*of_calls.split(), "decided_through"}
+    assert texts(Call) - emptied == {*of_calls.split(), *of_policy.split(), "decided_through"}
     assert texts(Run) - set(erasing.RUN_REMAINS) == {*of_runs.split(), "prompt_version", "toolset_version"}
 
 

@@ -1,0 +1,85 @@
+"""What a verdict is reached from. JSON is text, as it is stored, and is read only if a rule needs it."""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from common import exactjson
+from effects.analysis import SEVERITY, VERBS
+
+# `known` tools are those that Signoff can analyse by itself. The others are as the catalogue has them.
+Listing = Literal["known", "confirmed", "unconfirmed", "changed"]
+
+
+class Facts(NamedTuple):
+    tool: str
+    input_json: str
+    cwd: str | None
+    analysis_json: str
+    # {name, team, owner} and {id, goal, model, acts_for}, with "" for what is not known.
+    agent: dict[str, str]
+    run: dict[str, str]
+    listing: Listing = "known"
+    # How the input breaks the tool's pinned schema.
+    misfit: str = ""
+    # False if the analysis failed or ran out of time.
+    analysed: bool = True
+    # From 0 to 1, fixed for a call and unknown to its agent. A call is sampled if this is below the share.
+    luck: float = 1
+
+
+class Gist(msgspec.Struct):
+    """All that a policy without rules looks at."""
+
+    risk: str
+    touches_secrets: bool
+    doubtful: bool
+
+
+class _Part(msgspec.Struct):
+    input: dict[str, Any]
+    subcommand: str
+    effects: list[int]
+
+
+class _Analysis(Gist):
+    effects: list[dict[str, Any]]
+    parts: list[_Part] = []
+
+
+class View(NamedTuple):
+    """The call, or one part of it, as rules and grants see it."""
+
+    input: dict[str, Any]
+    subcommand: str
+    risk: str
+    effects: list[dict[str, Any]]
+
+
+gist_of = msgspec.json.Decoder(Gist).decode
+_analysis_of = msgspec.json.Decoder(_Analysis).decode
+
+
+def views_of(facts: Facts) -> tuple[View, list[View]]:
+    """The call as it was sent, and its parts in normal form. A simple call is its own only part."""
+    analysis, input = _analysis_of(facts.analysis_json), exactjson.loads(facts.input_json)
+    whole, parts = View(input, "", analysis.risk, analysis.effects), []
+    for part in analysis.parts:
+        effects = [analysis.effects[n] for n in part.effects]
+        risk = max((VERBS[each["verb"]][0] for each in effects), key=SEVERITY.__getitem__, default="read")
+        parts.append(View(input | part.input, part.subcommand, risk, effects))
+    return whole, parts or [whole]
+
+
+def variables_of(facts: Facts, gist: Gist, view: View) -> dict[str, Any]:
+    return {
+        "tool": facts.tool,
+        "input": view.input,
+        "subcommand": view.subcommand,
+        "risk": view.risk,
+        "effects": view.effects,
+        "touches_secrets": gist.touches_secrets,
+        "cwd": facts.cwd or "",
+        "agent": facts.agent,
+        "run": facts.run,
+    }

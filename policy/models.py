@@ -1,0 +1,95 @@
+"""What policy stores. Migration 0002 makes every change that could alter a verdict advance the `Epoch`."""
+
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import Agent, User, Workspace
+
+
+class Epoch(models.Model):
+    """Processes remember a workspace's policy, and each statement that relies on it checks this number."""
+
+    workspace = models.OneToOneField(Workspace, models.CASCADE, primary_key=True, related_name="+")
+    number = models.BigIntegerField()
+
+
+class Version(models.Model):
+    """The one with the highest number is in force. Without any, the default is, as version 0."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False, related_name="+")
+    number = models.IntegerField()
+    source = models.TextField()
+    author = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    # How far the calls that were waiting have been put through it. Null once all have.
+    rejudged_to = models.UUIDField(null=True, db_default="00000000-0000-0000-0000-000000000000")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "number"], name="version_is_unique")]
+        indexes = [models.Index(fields=["id"], condition=~Q(rejudged_to=None), name="version_to_apply")]
+
+
+class Suspension(models.Model):
+    """An earned rule that allows nothing, until an admin reinstates it by deleting this."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False, related_name="+")
+    rule = models.TextField()
+    # `denial` or `incident`, by whom, and of which call.
+    cause = models.TextField()
+    by = models.TextField()
+    call_id = models.UUIDField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "rule"], name="rule_is_suspended_once")]
+
+
+class Grant(models.Model):
+    """A remembered approval."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
+    agent = models.ForeignKey(Agent, models.PROTECT, db_index=False, related_name="+")
+    # The agent's name for the one run that it covers. Null for all of the agent's runs.
+    run_key = models.TextField(null=True)
+    scope_json = models.TextField()
+    words = models.TextField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    call_id = models.UUIDField(db_index=True)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+    uses = models.BigIntegerField(db_default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["agent", "expires_at"], name="grant_of_agent")]
+
+
+class Tool(models.Model):
+    """An entry of the catalogue."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False, related_name="+")
+    name = models.TextField()
+    server = models.TextField(db_default="")
+    first_seen_at = models.DateTimeField()
+    # Its definition, as an agent last sent it.
+    fingerprint = models.TextField(db_default="")
+    description = models.TextField(db_default="")
+    schema_json = models.TextField(null=True)
+    annotations_json = models.TextField(null=True)
+
+    # What an admin has said of it.
+    confirmed_at = models.DateTimeField(null=True)
+    confirmed_by = models.TextField(db_default="")
+    confirmed_json = models.TextField(null=True)
+    # When it was first seen with another definition than the one that was confirmed.
+    changed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="tool_name_is_unique")]
+
+
+class Pace(models.Model):
+    """For an agent with a rate limit: when its allowance will be whole again."""
+
+    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="+")
+    rested_at = models.DateTimeField()
