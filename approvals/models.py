@@ -251,6 +251,8 @@ class Call(models.Model):
     observed_json = models.TextField(null=True)
     annotations_json = models.TextField(null=True)
 
+    # The fields that an admin had marked secret when the twins below were made.
+    secret_fields = ArrayField(models.TextField(), null=True)
     # What people get instead, where the column holds a secret. See `showing`.
     masked_input_json = models.TextField(null=True)
     masked_original_input_json = models.TextField(null=True)

@@ -1,5 +1,6 @@
 """What policy stores. Migration 0002 makes every change that could alter a verdict advance the `Epoch`."""
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
@@ -71,21 +72,30 @@ class Tool(models.Model):
     name = models.TextField()
     server = models.TextField(db_default="")
     first_seen_at = models.DateTimeField()
-    # Its definition, as an agent last sent it.
-    fingerprint = models.TextField(db_default="")
-    description = models.TextField(db_default="")
-    schema_json = models.TextField(null=True)
-    annotations_json = models.TextField(null=True)
+    # Its definition as agents last sent it, and a hash of each part. See `catalogue.definitions`.
+    definition_json = models.TextField(db_default="{}")
+    hashes_json = models.TextField(db_default="{}")
+    defined_by = models.TextField()
 
-    # What an admin has said of it.
+    # What an admin has said of it, and of which definition.
     confirmed_at = models.DateTimeField(null=True)
     confirmed_by = models.TextField(db_default="")
     confirmed_json = models.TextField(null=True)
-    # When it was first seen with another definition than the one that was confirmed.
+    risk = models.TextField(db_default="")
+    sentence = models.TextField(db_default="")
+    pinned_json = models.TextField(null=True)
+    secret_fields = ArrayField(models.TextField(), db_default=[])
+
+    # When it was first seen with another definition than the one that was confirmed, and with which.
     changed_at = models.DateTimeField(null=True)
+    changed_by = models.TextField(db_default="")
+    changed_json = models.TextField(null=True)
+    # How far its waiting calls have been brought into line with all this. Null once all have.
+    reassessed_to = models.UUIDField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="tool_name_is_unique")]
+        indexes = [models.Index(fields=["id"], condition=~Q(reassessed_to=None), name="tool_to_apply")]
 
 
 class Pace(models.Model):

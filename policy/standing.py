@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from common.steps import Action, Query
 from policy import conditions
+from policy.catalogue.entries import Catalogue, catalogue_at
 from policy.loading import load
 from policy.rules import DEFAULT, Limits, Policy
 from policy.scopes import Remembered
@@ -57,6 +58,7 @@ class Standing(NamedTuple):
     # "agent", "workspace" or nothing.
     paused: str
     grants: dict[str | None, list[tuple[datetime, Remembered]]]
+    catalogue: Catalogue
 
     def grants_for(self, run_key: str) -> list[Remembered]:
         if not self.grants:
@@ -100,6 +102,7 @@ def present(workspace_id: int, agent_id: int, epoch: int | None = None) -> Actio
         in_force.policy.limits_of(name),
         "workspace" if all_are_paused else "agent" if agent_is_paused else "",
         grants,
+        (yield from catalogue_at(workspace_id, epoch)),
     )
     return standing
 

@@ -115,6 +115,12 @@ class Migration(migrations.Migration):
                 ("output_json", models.TextField(null=True)),
                 ("observed_json", models.TextField(null=True)),
                 ("annotations_json", models.TextField(null=True)),
+                (
+                    "secret_fields",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), null=True, size=None
+                    ),
+                ),
                 ("masked_input_json", models.TextField(null=True)),
                 ("masked_original_input_json", models.TextField(null=True)),
                 ("masked_cwd", models.TextField(null=True)),

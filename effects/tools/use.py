@@ -1,9 +1,16 @@
 """One call while it is being analysed."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from effects.findings import Findings
+
+
+class Confirmed(NamedTuple):
+    """What an admin has said of a tool that Signoff does not know."""
+
+    risk: str
+    sentence: str = ""
 
 
 @dataclass(slots=True)

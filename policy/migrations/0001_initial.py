@@ -1,3 +1,4 @@
+import django.contrib.postgres.fields
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -131,14 +132,25 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("server", models.TextField(db_default="")),
                 ("first_seen_at", models.DateTimeField()),
-                ("fingerprint", models.TextField(db_default="")),
-                ("description", models.TextField(db_default="")),
-                ("schema_json", models.TextField(null=True)),
-                ("annotations_json", models.TextField(null=True)),
+                ("definition_json", models.TextField(db_default="{}")),
+                ("hashes_json", models.TextField(db_default="{}")),
+                ("defined_by", models.TextField()),
                 ("confirmed_at", models.DateTimeField(null=True)),
                 ("confirmed_by", models.TextField(db_default="")),
                 ("confirmed_json", models.TextField(null=True)),
+                ("risk", models.TextField(db_default="")),
+                ("sentence", models.TextField(db_default="")),
+                ("pinned_json", models.TextField(null=True)),
+                (
+                    "secret_fields",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), db_default=[], size=None
+                    ),
+                ),
                 ("changed_at", models.DateTimeField(null=True)),
+                ("changed_by", models.TextField(db_default="")),
+                ("changed_json", models.TextField(null=True)),
+                ("reassessed_to", models.UUIDField(null=True)),
                 (
                     "workspace",
                     models.ForeignKey(
@@ -150,6 +162,13 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("reassessed_to", None), _negated=True),
+                        fields=["id"],
+                        name="tool_to_apply",
+                    )
+                ],
                 "constraints": [
                     models.UniqueConstraint(fields=("workspace", "name"), name="tool_name_is_unique")
                 ],
