@@ -9,6 +9,7 @@ import click
 COMMANDS = {
     "serve": "signoff.commands.serve",
     "explain": "signoff.commands.explain",
+    "policy": "signoff.commands.policy",
     "audit": "signoff.commands.export",
     "user": "signoff.commands.accounts",
     "token": "signoff.commands.accounts",
