@@ -1,4 +1,4 @@
-"""Runs and their calls. Migration 0002 adds what Django can't state: legal moves and composite keys."""
+"""Runs and their calls. Migration 0002 adds legal states and moves, and composite keys."""
 
 from functools import cached_property
 from typing import Any
@@ -137,13 +137,6 @@ class Run(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["agent", "key"], name="run_key_is_unique"),
             models.UniqueConstraint(fields=["id", "agent", "workspace"], name="run_of_agent"),
-            models.CheckConstraint(condition=Q(status__in=RunStatus.values), name="run_status_is_known"),
-            models.CheckConstraint(
-                condition=Q(status=RunStatus.RUNNING) ^ Q(lease_until=None), name="only_running_is_leased"
-            ),
-            models.CheckConstraint(
-                condition=Q(status=RunStatus.REQUESTED) ^ Q(start_by=None), name="requests_have_deadlines"
-            ),
         ]
         indexes = [
             models.Index(fields=["workspace", "id"], name="run_newest"),
@@ -275,19 +268,6 @@ class Call(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["run", "key"], name="call_key_is_unique"),
             models.UniqueConstraint(fields=["run"], condition=Q(parked=True), name="run_parks_on_one_call"),
-            models.CheckConstraint(condition=Q(status__in=Status.values), name="call_status_is_known"),
-            models.CheckConstraint(
-                condition=Q(status__in=WITH_DEADLINE) ^ Q(deadline=None), name="open_calls_have_deadlines"
-            ),
-            models.CheckConstraint(
-                condition=Q(status__in=CLAIMED) ^ Q(claimed_at=None), name="running_takes_a_claim"
-            ),
-            models.CheckConstraint(
-                condition=~Q(status__in=[Status.APPROVED, *CLAIMED])
-                | Q(verdict="allow")
-                | ~Q(decided_by=None),
-                name="approval_has_an_author",
-            ),
         ]
         indexes = [
             models.Index(fields=["workspace", "id"], name="call_newest"),

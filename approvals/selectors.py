@@ -9,7 +9,7 @@ from approvals.models import Call, Run
 from approvals.requests import ReadyRuns
 from audit.actors import Actor
 from common.errors import NotFound
-from common.steps import Action, Query, select
+from common.steps import Action, Query, by_id, select
 from policy.standing import epoch_of
 
 Row = TypeVar("Row", Call, Run)
@@ -31,10 +31,9 @@ def _scope(actor: Actor) -> tuple[str, dict[str, Any]]:
 
 def get(model: type[Row], actor: Actor, row_id: UUID, *, lock: bool = False) -> Action[Row]:
     # By primary key alone: given the workspace too, Postgres may settle on a plan that scans all of it.
-    clauses = f"WHERE id = %(id)s{' FOR NO KEY UPDATE' if lock else ''}"
-    for row in (yield from select(model, clauses, _EPOCH if model is Call else (), id=row_id)):
-        if row.workspace_id == actor.workspace_id and (actor.kind != "agent" or row.agent_id == actor.id):
-            return row
+    row = yield from by_id(model, row_id, _EPOCH if model is Call else (), lock=lock)
+    if row and row.workspace_id == actor.workspace_id and (actor.kind != "agent" or row.agent_id == actor.id):
+        return row
     raise NotFound(f"There is no such {model._meta.model_name}, or it is not yours to see.")
 
 

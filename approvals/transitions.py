@@ -55,7 +55,7 @@ def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fie
         findable, terms = search.of_change(row, fields)
         also, params = also + findable, params | terms
     sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
-    if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version})):
+    if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version}, brief=True)):
         raise Raced
     values: dict[str, Any] = row.__dict__ | fields | {"version": row.version + 1}
     saved: Row = built(model, {column: values[column] for column in columns(model)})

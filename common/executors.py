@@ -11,10 +11,14 @@ from psycopg import AsyncConnection, AsyncCursor
 from psycopg_pool import AsyncConnectionPool
 
 from common import offload
+from common.convoy import Convoy
 from common.hub import NOTIFY, Hub, payloads
 from common.steps import Action, Atomic, Compute, Query
 
 T = TypeVar("T")
+# A plan made while a table was small is kept until its next ANALYZE, however fast the table grows.
+PREFER_INDEXES = "SET enable_seqscan = off; SET jit = off"
+LONGEST_SHARED = 32 * 1024
 
 
 def _next_step(action: Action[Any], answer: Any) -> Any:
@@ -60,8 +64,12 @@ def announce(*topics: str) -> None:
 
 
 async def _prefer_indexes(pooled: AsyncConnection[Any]) -> None:
-    """A plan made while a table was small is kept until its next ANALYZE, however fast the table grows."""
-    await pooled.execute("SET enable_seqscan = off; SET jit = off", prepare=False)
+    await pooled.execute(PREFER_INDEXES, prepare=False)
+
+
+def _may_share(query: Query) -> bool:
+    texts = (value for value in query.params.values() if type(value) is str)
+    return query.brief and sum(map(len, texts)) <= LONGEST_SHARED
 
 
 class _Borrowing:
@@ -85,6 +93,7 @@ class _Borrowing:
 class AsyncExecutor:
     def __init__(self, database_url: str, hub: Hub, connections: int = 8) -> None:
         self.hub = hub
+        self._convoy = Convoy(database_url, PREFER_INDEXES)
         self.pool: AsyncConnectionPool[AsyncConnection[Any]] = AsyncConnectionPool(
             database_url,
             min_size=connections,
@@ -99,9 +108,10 @@ class AsyncExecutor:
         async with self.pool, asyncio.TaskGroup() as tasks:
             # After a restart of Postgres every pooled connection is dead; find out before a request does.
             with self.hub.watching(Hub.RECONNECTED, lambda: tasks.create_task(self.pool.check())):
-                serving = tasks.create_task(self.hub.serve())
+                serving = [tasks.create_task(each.serve()) for each in (self.hub, self._convoy)]
                 yield
-                serving.cancel()
+                for task in serving:
+                    task.cancel()
 
     async def run(self, action: Action[T]) -> T:
         topics: list[str] = []
@@ -123,9 +133,11 @@ class AsyncExecutor:
                 result: T = done.value
                 return result
             if isinstance(step, Query):
-                cursor = await borrowing.cursor()
-                await cursor.execute(step.sql, step.params)
-                answer = await cursor.fetchall()
+                answer = await self._convoy.rows(step) if not in_transaction and _may_share(step) else None
+                if answer is None:
+                    cursor = await borrowing.cursor()
+                    await cursor.execute(step.sql, step.params)
+                    answer = await cursor.fetchall()
             elif isinstance(step, Atomic):
                 try:
                     async with (await borrowing.cursor()).connection.transaction():

@@ -19,10 +19,12 @@ Computed = tuple[tuple[str, str], ...]
 
 
 class Query(NamedTuple):
-    """One statement that returns rows. It commits by itself unless it is inside `Atomic`."""
+    """One statement that returns rows. It commits before it answers, unless it is inside `Atomic`."""
 
     sql: str
     params: Mapping[str, Any]
+    # It takes well under a millisecond, so it may share a transaction with others (see `convoy`).
+    brief: bool = False
 
 
 class Atomic(NamedTuple):
@@ -96,7 +98,13 @@ def _select_from(model: type[Model], also: Computed) -> tuple[str, tuple[str, ..
     return f"SELECT {values} FROM {model._meta.db_table}", (*columns(model), *(name for name, _ in also))
 
 
-def select(model: type[M], clauses: str, also: Computed = (), /, **params: Any) -> Action[list[M]]:
-    opening, names = _select_from(model, also)
+def select(model: type[M], clauses: str, **params: Any) -> Action[list[M]]:
+    opening, names = _select_from(model, ())
     rows = yield Query(f"{opening} {clauses}", params)
     return [built(model, dict(zip(names, row, strict=True))) for row in rows]
+
+
+def by_id(model: type[M], row_id: Any, also: Computed = (), *, lock: bool = False) -> Action[M | None]:
+    opening, names = _select_from(model, also)
+    rows = yield Query(f"{opening} WHERE id = %(id)s{' FOR NO KEY UPDATE' * lock}", {"id": row_id}, True)
+    return built(model, dict(zip(names, rows[0], strict=True))) if rows else None

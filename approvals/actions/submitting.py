@@ -265,6 +265,7 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
         f"{_insertion(tuple(fields), tuple(provenance))}{events}{also}{findable} "
         "SELECT run_id, goal, masked_goal FROM changed",
         params | fields | goal | provenance | {"new_run": new_id()},
+        brief=True,
     )
     if not rows:
         return None

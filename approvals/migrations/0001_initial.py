@@ -440,27 +440,6 @@ class Migration(migrations.Migration):
             model_name="run",
             constraint=models.UniqueConstraint(fields=("id", "agent", "workspace"), name="run_of_agent"),
         ),
-        migrations.AddConstraint(
-            model_name="run",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status__in", ["open", "requested", "running", "parked", "finished"])),
-                name="run_status_is_known",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="run",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status", "running"), ("lease_until", None), _connector="XOR"),
-                name="only_running_is_leased",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="run",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("status", "requested"), ("start_by", None), _connector="XOR"),
-                name="requests_have_deadlines",
-            ),
-        ),
         migrations.AddIndex(
             model_name="call",
             index=models.Index(fields=["workspace", "id"], name="call_newest"),
@@ -558,65 +537,6 @@ class Migration(migrations.Migration):
             model_name="call",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("parked", True)), fields=("run",), name="run_parks_on_one_call"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="call",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    (
-                        "status__in",
-                        [
-                            "pending",
-                            "approved",
-                            "running",
-                            "succeeded",
-                            "failed",
-                            "unknown",
-                            "denied",
-                            "redirected",
-                            "answered",
-                            "expired",
-                            "cancelled",
-                        ],
-                    )
-                ),
-                name="call_status_is_known",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="call",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    ("status__in", ("pending", "approved", "running")), ("deadline", None), _connector="XOR"
-                ),
-                name="open_calls_have_deadlines",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="call",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    ("status__in", ("running", "succeeded", "failed", "unknown")),
-                    ("claimed_at", None),
-                    _connector="XOR",
-                ),
-                name="running_takes_a_claim",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="call",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    models.Q(
-                        ("status__in", ["approved", "running", "succeeded", "failed", "unknown"]),
-                        _negated=True,
-                    ),
-                    ("verdict", "allow"),
-                    models.Q(("decided_by", None), _negated=True),
-                    _connector="OR",
-                ),
-                name="approval_has_an_author",
             ),
         ),
         migrations.AddConstraint(

@@ -12,6 +12,46 @@ ALTER TABLE approvals_call DROP CONSTRAINT call_belongs_to_run;
 ALTER TABLE approvals_run DROP CONSTRAINT run_belongs_to_agent;
 """
 
+# Postgres parses a table's checks and its triggers' conditions anew for each statement. Spelled out there,
+# these took a quarter of a submit's time in the database.
+STATES = """
+CREATE FUNCTION approvals_call_is_sound(status text, has_deadline bool, claimed bool, verdict text, decided bool)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  broken text := CASE
+    WHEN status <> ALL('{pending,approved,running,succeeded,failed,unknown,denied,redirected,answered,expired,cancelled}')
+      THEN 'call_status_is_known'
+    WHEN has_deadline <> (status = ANY('{pending,approved,running}')) THEN 'open_calls_have_deadlines'
+    WHEN claimed <> (status = ANY('{running,succeeded,failed,unknown}')) THEN 'running_takes_a_claim'
+    WHEN (claimed OR status = 'approved') AND verdict <> 'allow' AND NOT decided THEN 'approval_has_an_author' END;
+BEGIN
+  IF broken IS NULL THEN RETURN true; END IF;
+  RAISE EXCEPTION 'a call breaks the rule %', broken USING ERRCODE = 'check_violation';
+END $$;
+ALTER TABLE approvals_call ADD CONSTRAINT call_is_sound CHECK (
+  approvals_call_is_sound(status, deadline IS NOT NULL, claimed_at IS NOT NULL, verdict, decided_by_id IS NOT NULL));
+
+CREATE FUNCTION approvals_run_is_sound(status text, leased bool, has_deadline bool)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN status = ANY('{open,requested,running,parked,finished}')
+    AND leased = (status = 'running') AND has_deadline = (status = 'requested');
+END $$;
+ALTER TABLE approvals_run ADD CONSTRAINT run_is_sound CHECK (
+  approvals_run_is_sound(status, lease_until IS NOT NULL, start_by IS NOT NULL));
+
+CREATE FUNCTION approvals_may_move(old text, new text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN new = old OR CASE old
+    WHEN 'pending' THEN new = ANY('{approved,denied,redirected,answered,expired,cancelled}')
+    WHEN 'approved' THEN new = ANY('{running,pending,denied,expired,cancelled}')
+    WHEN 'running' THEN new = ANY('{succeeded,failed,unknown}')
+    WHEN 'unknown' THEN new = ANY('{succeeded,failed}')
+    ELSE false END;
+END $$;
+"""
+DROP_STATES = "DROP FUNCTION approvals_call_is_sound, approvals_run_is_sound, approvals_may_move CASCADE"
+
 MOVES = """
 CREATE FUNCTION approvals_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -19,12 +59,7 @@ BEGIN
 END $$;
 
 CREATE TRIGGER legal_moves BEFORE UPDATE OF status ON approvals_call FOR EACH ROW
-WHEN (NEW.status <> OLD.status AND NOT CASE OLD.status
-  WHEN 'pending' THEN NEW.status IN ('approved', 'denied', 'redirected', 'answered', 'expired', 'cancelled')
-  WHEN 'approved' THEN NEW.status IN ('running', 'pending', 'denied', 'expired', 'cancelled')
-  WHEN 'running' THEN NEW.status IN ('succeeded', 'failed', 'unknown')
-  WHEN 'unknown' THEN NEW.status IN ('succeeded', 'failed')
-  ELSE false END)
+WHEN (NOT approvals_may_move(OLD.status, NEW.status))
 EXECUTE FUNCTION approvals_refuse('a call can not move that way');
 
 CREATE TRIGGER decided_content_is_fixed BEFORE UPDATE OF digest, tool, input_json, cwd ON approvals_call FOR EACH ROW
@@ -67,6 +102,7 @@ class Migration(migrations.Migration):
     dependencies = [("approvals", "0001_initial")]
     operations = [
         migrations.RunSQL(KEYS, DROP_KEYS),
+        migrations.RunSQL([STATES], DROP_STATES),
         migrations.RunSQL(MOVES, "DROP FUNCTION approvals_refuse CASCADE"),
         migrations.RunSQL([WORDS], "DROP FUNCTION approvals_words"),
     ]

@@ -1,0 +1,75 @@
+"""Statements that share a transaction must still succeed or fail each by itself."""
+
+import asyncio
+
+import psycopg
+import pytest
+from django.conf import settings
+from harness.team import sql
+
+from common.executors import AsyncExecutor
+from common.hub import Hub
+from common.steps import Query
+
+ADD = """UPDATE convoy_test SET total = total + 100 / %(by)s WHERE id = %(id)s
+RETURNING txid_current(), pg_backend_pid()"""
+
+
+def adding(row, by):
+    return (yield Query(ADD, {"id": row, "by": by}, brief=True))[0]
+
+
+@pytest.fixture
+def with_executor(server):
+    sql("CREATE TABLE convoy_test AS SELECT generate_series(0, 9) AS id, 0 AS total")
+
+    async def main(test):
+        db = AsyncExecutor(settings.DATABASE_URL, Hub(settings.DATABASE_URL), connections=2)
+        async with asyncio.timeout(30), db.running():
+            # Until its connection is up, each statement goes by itself.
+            while len({row[0] for row in await asyncio.gather(*(db.run(adding(9, 1)) for _ in "abc"))}) == 3:
+                await asyncio.sleep(0.01)
+            return await test(db)
+
+    yield lambda test: asyncio.run(main(test))
+    sql("DROP TABLE convoy_test")
+
+
+def totals():
+    return [total for (total,) in sql("SELECT total FROM convoy_test WHERE id < 5 ORDER BY id")]
+
+
+def test_one_failure_costs_the_others_nothing_and_repeats_none(with_executor):
+    async def test(db):
+        actions = (db.run(adding(row, by)) for row, by in enumerate([1, 1, 0, object(), 1]))
+        results = await asyncio.gather(*actions, return_exceptions=True)
+        await db.run(adding(0, 1))
+        return [type(result).__name__ for result in results]
+
+    assert with_executor(test) == ["tuple", "tuple", "DivisionByZero", "ProgrammingError", "tuple"]
+    assert totals() == [200, 100, 0, 0, 100]
+
+
+def test_a_locked_row_holds_up_only_its_own_statement(with_executor):
+    async def test(db):
+        with psycopg.connect(settings.DATABASE_URL) as other:
+            other.execute("SELECT FROM convoy_test WHERE id = 1 FOR UPDATE")
+            tasks = [asyncio.ensure_future(db.run(adding(row, 1))) for row in range(5)]
+            await asyncio.gather(tasks[0], *tasks[2:])
+            assert not tasks[1].done()
+        await tasks[1]
+
+    with_executor(test)
+    assert totals() == [100] * 5
+
+
+def test_work_goes_on_after_the_connection_is_lost(with_executor):
+    async def test(db):
+        _, backend = await db.run(adding(0, 1))
+        async with db.pool.connection() as other:
+            await other.execute("SELECT pg_terminate_backend(%s, 5000)", [backend])
+        await asyncio.sleep(0.05)
+        await db.run(adding(1, 1))
+
+    with_executor(test)
+    assert totals() == [100, 100, 0, 0, 0]
