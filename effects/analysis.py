@@ -32,8 +32,14 @@ class Effect:
     text: str
     # None when it can't be told.
     reversible: bool | None
-    # False when the target is only known once the call runs.
+    # False when the target is only known once the call runs, or is not given in full: cut or masked.
     known: bool
+    # The target is a certain, resolved path on the agent's own machine.
+    path: bool = False
+    # It is such a path, inside a working folder that is known and is neither the root nor a home folder.
+    inside: bool = False
+    # It changes, or may change, what configures hooks, git, CI, the shell or an agent.
+    configures: bool = False
 
 
 @dataclass(frozen=True, slots=True)

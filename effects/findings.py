@@ -4,16 +4,21 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from effects import paths
+from effects import parts, paths
 from effects.analysis import SEVERITY, VERBS, Analysis, Effect
-from effects.masking import mask_text, mask_words, words_in
+from effects.masking import MASK, mask_text, mask_words, words_in
+from effects.parts import Draft
 from effects.secret_paths import holds_secrets
+from effects.settings_paths import configures as is_setting
 from effects.summary import Finding, summarise
 from effects.text import one_line
 
 LONGEST_TARGET = 500
 LONGEST_WARNING = 400
 MOST_WARNINGS = 12
+LONGEST_SEARCHED = 2000
+
+CHANGES = ("write", "overwrite", "delete")
 
 _OUTSIDE = "Outside the working folder:"
 # Too short and plain to hold a secret or a hidden character.
@@ -43,6 +48,12 @@ class Findings:
         self.scripts: list[str] = []
         self.deletes: list[str] = []
         self.secret_words: set[str] = set()
+        self.drafts: list[Draft] = []
+        # The part that findings go to just now, and the fields of the part that takes all others.
+        self.draft: Draft | None = None
+        self.rest: dict[str, str] = {}
+        # A short text in which nothing is masked, so that no stretch of it needs a second look.
+        self._public = ""
         self._warnings: dict[str, None] = {}
         self._outside: dict[str, None] = {}
 
@@ -54,13 +65,40 @@ class Findings:
         *,
         known: bool = True,
         lasting: bool = False,
+        path: bool = False,
+        configures: bool = False,
     ) -> None:
         """`says` is a sentence with `{}` for the target or, if it quotes the call, the parts around it.
 
-        `lasting` marks a write that may destroy what was there.
+        `lasting` marks a write that may destroy what was there. `path` says that the target is a certain path
+        on the agent's machine.
         """
         before, after = says.split("{}", 1) if isinstance(says, str) else says
-        self.found.append(Finding(verb, before, target, after, None if lasting else VERBS[verb][1], known))
+        configures = configures or (path and verb in CHANGES and is_setting(target))
+        finding = Finding(
+            verb, before, target, after, None if lasting else VERBS[verb][1], known, path, configures
+        )
+        self.found.append(finding)
+        if self.draft:
+            self.draft.found.append(finding)
+
+    def begin(self, draft: Draft) -> Draft | None:
+        """Findings go to this part until `draft` is set back to what this returns."""
+        outer, self.draft = self.draft, draft
+        self.drafts.append(draft)
+        return outer
+
+    def adopt(self, other: "Findings", name: str | None) -> None:
+        """Takes over what was found in a field that may run on any machine. With `name`, its parts too."""
+        anywhere = {id(each): each._replace(path=False) for each in other.found}
+        self.found += anywhere.values()
+        if name is None:
+            return
+        claimed = {id(each) for draft in other.drafts for each in draft.found}
+        others = [each for each in other.found if id(each) not in claimed]
+        for draft in other.drafts + [Draft(name, parts.UNREADABLE, "", others)] * bool(others):
+            found = [anywhere[id(each)] for each in draft.found]
+            self.drafts.append(Draft(name, draft.text, draft.subcommand, found, draft.more))
 
     def unknown(self, says: str | tuple[str, str], target: str) -> None:
         """Something that can't be seen into, which makes the call at least opaque."""
@@ -106,6 +144,7 @@ class Findings:
 
         masked = mask_text(text, stand_in)
         if not secrets:
+            self._public = text if len(text) <= LONGEST_SEARCHED else ""
             return
         # What is said without the secrets too must stay, or a password such as "Deletes" could hide it.
         without = Findings(self.cwd, self.private_folders)
@@ -119,6 +158,22 @@ class Findings:
             text = mask_words(mask_text(text[: length * 20]), self.secret_words)
         return shown(text, length)
 
+    def _masked(self, text: str) -> str:
+        if self.secret_words:
+            return mask_words(mask_text(text), self.secret_words)
+        return text if text in self._public else mask_text(text)
+
+    def _shown_finding(self, finding: Finding) -> Finding:
+        verb, before, target, after, reversible, known, path, configures = finding
+        said = self.shown(target, LONGEST_TARGET)
+        if said != target:
+            # A rule would judge another text than the one that counts.
+            known, path = known and not (MASK in said or said.endswith("…")), False
+        path = path and paths.is_absolute(target)
+        return Finding(
+            verb, self._wording(before), said, self._wording(after), reversible, known, path, configures
+        )
+
     def _wording(self, text: str) -> str:
         """The words around a target may quote the call too."""
         if not self.secret_words and _ONLY_WORDS.fullmatch(text):
@@ -127,17 +182,7 @@ class Findings:
 
     def analysis(self, parameters: dict[str, Any], **display: Any) -> Analysis:
         """`parameters` and `display` must be masked already."""
-        found = [
-            Finding(
-                verb,
-                self._wording(before),
-                self.shown(target, LONGEST_TARGET),
-                self._wording(after),
-                undo,
-                known,
-            )
-            for verb, before, target, after, undo, known in dict.fromkeys(self.found)
-        ]
+        found = [self._shown_finding(each) for each in dict.fromkeys(self.found)]
         if self._outside:
             first, *others = self._outside
             more = f" and {len(others):,} more" if others else ""
@@ -146,7 +191,16 @@ class Findings:
         if len(self._warnings) > MOST_WARNINGS:
             warnings.append(f"And {len(self._warnings) - MOST_WARNINGS:,} more warnings.")
         effects = [
-            Effect(each.verb, each.target, each.before + each.name + each.after, each.reversible, each.known)
+            Effect(
+                each.verb,
+                each.target,
+                each.before + each.name + each.after,
+                each.reversible,
+                each.known,
+                each.path,
+                each.path and paths.is_inside(each.target, self.cwd) and paths.is_project(self.cwd),
+                each.configures,
+            )
             for each in found
         ]
         return Analysis(
@@ -157,6 +211,7 @@ class Findings:
             warnings,
             self.touches_secrets,
             self.doubtful,
+            parts.finished(self.drafts, self.rest, self.found, self._masked),
             scripts=list(dict.fromkeys(self.scripts)),
             deletes=list(dict.fromkeys(self.deletes)),
             **display,

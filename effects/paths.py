@@ -5,6 +5,19 @@ import re
 
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _DISK = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|r?disk|mapper|mmcblk|dm-|md\d|loop)")
+_TOO_WIDE = re.compile(
+    r"~[^/]*|((/mnt)?/[a-z]|[a-z]:)?/?|(/var|/private/var)?/root|((/mnt)?/[a-z]|[a-z]:|/var|/usr|/export)?/(home|users)(/[^/]+)?",
+    re.IGNORECASE,
+)
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~")) or bool(_WINDOWS.match(path))
+
+
+def is_project(folder: str) -> bool:
+    """Whether being inside it says anything: it is known, and neither the root nor a home folder."""
+    return is_absolute(folder) and not _TOO_WIDE.fullmatch(folder)
 
 
 def is_disk(path: str) -> bool:

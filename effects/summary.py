@@ -26,6 +26,8 @@ class Finding(NamedTuple):
     after: str
     reversible: bool | None
     known: bool
+    path: bool = False
+    configures: bool = False
 
     @property
     def name(self) -> str:

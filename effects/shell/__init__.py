@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 
 from effects.findings import Findings
+from effects.parts import UNREADABLE
 from effects.shell import handlers
 from effects.shell.scope import Scope
 from effects.shell.walker import Walker
@@ -16,6 +17,7 @@ for _module in pkgutil.iter_modules(handlers.__path__):
 
 
 def analyse_shell(findings: Findings, command: str) -> None:
+    findings.rest["command"] = UNREADABLE
     findings.describe(command, _walk)
 
 
@@ -25,5 +27,6 @@ def _walk(findings: Findings, command: str) -> None:
     except (
         Exception
     ):  # A fault of ours must end in "ask", not in a refused call. The tests look for this warning.
+        findings.draft = None
         findings.unknown("Runs {}", command)
         findings.warn(FAILED)

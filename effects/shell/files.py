@@ -4,7 +4,8 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from effects import paths
-from effects.findings import Exposes
+from effects.findings import CHANGES, Exposes
+from effects.settings_paths import configures
 from effects.shell.scope import Scope
 from effects.shell.words import Word
 from effects.summary import EVERYTHING_IN, FILES_IN, PICKED_FROM
@@ -19,6 +20,8 @@ class Touch(NamedTuple):
     exposes: Exposes = "name"
     # It may destroy what was there.
     lasting: bool = False
+    # What is copied or moved to it.
+    sources: tuple[Word, ...] = ()
 
 
 TOUCHES = {
@@ -86,7 +89,15 @@ def touch(walker: "Walker", scope: Scope, how: str, word: Word, kind: Touch | No
             before += EVERYTHING_IN if word.is_all else PICKED_FROM
         elif word.picked and path.endswith("/**"):
             before += FILES_IN
-    findings.add(kind.verb, (before, after + scope.where), path, known=known, lasting=kind.lasting)
+    findings.add(
+        kind.verb,
+        (before, after + scope.where),
+        path,
+        known=known,
+        lasting=kind.lasting,
+        path=known and not scope.where and not (scope.other_cwds and not word.text.startswith(("/", "~"))),
+        configures=kind.verb in CHANGES and _may_configure(walker, scope, word, kind),
+    )
     check(walker, scope, word, kind.verb, kind.exposes)
     if known and not scope.where:
         if kind.verb == "delete" and not word.picked:
@@ -95,6 +106,24 @@ def touch(walker: "Walker", scope: Scope, how: str, word: Word, kind: Touch | No
             findings.scripts.append(path)
     if kind.verb == "run" and (path in walker.downloads or any(line.downloaded for line in word.pipe or ())):
         findings.warn(FROM_THE_NETWORK)
+
+
+def _may_configure(walker: "Walker", scope: Scope, word: Word, kind: Touch) -> bool:
+    for cwd in (scope.cwd, *scope.other_cwds):
+        path = locate(scope, word, cwd).text
+        if configures(path, glob=word.glob, hidden_too=word.picked):
+            return True
+        # The working folder as a whole, with its .git.
+        takes_all = kind.lasting or kind.verb != "write"
+        if takes_all and not kind.sources and paths.is_inside(walker.findings.cwd, path):
+            return True
+    # A source keeps its name in a folder, `folder/.` brings all that is in it, and a move takes it away.
+    return any(
+        not source.is_placed
+        or source.text.rstrip("/").rpartition("/")[2] in (".", "..")
+        or configures(locate(scope, source).text, glob=source.glob, hidden_too=source.picked)
+        for source in kind.sources
+    )
 
 
 FROM_THE_NETWORK = "Runs code straight from the network. Nobody has seen it."

@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from effects.analysis import SEVERITY
-from effects.shell import files
+from effects.parts import Draft
+from effects.shell import files, naming
 from effects.shell.arguments import sort_arguments
 from effects.shell.invocation import HANDLERS, ROLES, Invocation
 from effects.shell.knowledge import Alternative, Behaviour, find_program
@@ -30,7 +31,7 @@ TAKE_THE_REST = {"command", "command_line"}
 MOST_LINES = 20
 
 
-def run_program(walker: "Walker", words: list[Word], scope: Scope, stdin: Stream) -> Stream:
+def run_program(walker: "Walker", words: list[Word], scope: Scope, stdin: Stream, draft: Draft) -> Stream:
     findings, first = walker.findings, words[0]
     folder, slash, name = first.text.rpartition("/")
     program = find_program(name) if first.exact else None
@@ -40,6 +41,8 @@ def run_program(walker: "Walker", words: list[Word], scope: Scope, stdin: Stream
             findings.warn(f"{first.text} is not where {name} is usually found, so it could be anything.")
         return UNKNOWN_OUTPUT
 
+    if slash:
+        draft.text = naming.normal_form([Word(name), *words[1:]])
     # Only the shell's own builtin can change the shell.
     call = Invocation(walker, scope.subshell() if slash else scope, stdin, program, words, [name])
     since = len(findings.found)
@@ -53,7 +56,23 @@ def run_program(walker: "Walker", words: list[Word], scope: Scope, stdin: Stream
         findings.warn(
             f"Signoff does not know what {call.unexplained[0].text} makes {' '.join(call.names)} do."
         )
+    _complete(call, draft, since)
     return UNKNOWN_OUTPUT if call.unexplained else call.output
+
+
+def _complete(call: Invocation, draft: Draft, since: int) -> None:
+    """Names the part, and sees to it that an allowance for its name covers no more than the name says."""
+    findings, inner = call.findings, call.walker.inner
+    draft.subcommand = naming.subcommand(call, inner)
+    is_wrapper = bool(inner) and not naming.is_transparent(call)
+    if is_wrapper:
+        draft.found = findings.found[since:]
+    if inner and naming.is_module(call):
+        inner[0].found = []  # the same command by another name, which only rules that deny or ask need
+    hides_inner = is_wrapper and not naming.names_inner(call)
+    if draft.subcommand and (hides_inner or naming.goes_beyond(call, draft)):
+        # Rules that deny the subcommand still see it, but allowing it is not enough.
+        findings.drafts.append(Draft("command", draft.text, "", draft.found))
 
 
 def _run_unknown(walker: "Walker", words: list[Word], scope: Scope) -> None:

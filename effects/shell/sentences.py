@@ -2,6 +2,7 @@
 
 import re
 
+from effects.findings import CHANGES
 from effects.shell import files
 from effects.shell.invocation import Invocation
 from effects.shell.knowledge import Does
@@ -15,12 +16,21 @@ def say(call: Invocation, does: Does) -> None:
     if does.target == "{path}":
         kind = files.Touch(does.verb, f"{before.replace('{}', '{ }')}{{}}{after}", lasting=does.lasting)
         if chosen := [word for role, word in call.paths if role == "path"]:
+            # With these options, what is in the source lands in the target itself.
+            is_merge = call.has("-T", "--no-target-directory")
+            if len(chosen) == 1 and not is_merge:
+                kind = kind._replace(sources=tuple(word for role, word in call.paths if role == "source"))
             for word in chosen:
                 files.touch(call.walker, call.scope, "path", word, kind)
             return
     target, known = fill(call, does.target)
     call.findings.add(
-        does.verb, (before, after + call.scope.where), target, known=known, lasting=does.lasting
+        does.verb,
+        (before, after + call.scope.where),
+        target,
+        known=known,
+        lasting=does.lasting,
+        configures=does.verb in CHANGES and "config" in call.names,
     )
 
 

@@ -1,10 +1,13 @@
 """Follows a script as a shell would run it, taking every branch."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from effects.findings import Findings
-from effects.shell import files, running
+from effects.parts import UNREADABLE, Draft
+from effects.shell import files, naming, running
 from effects.shell.expanding import check_number, expand_all, expand_one
 from effects.shell.parsing import parse
 from effects.shell.scope import Scope, is_harmless_in_environment, steers_the_shell
@@ -32,6 +35,7 @@ FREE_STEPS = 500
 MOST_STEPS = 25_000
 MOST_WRAPPERS = 16
 MOST_UNROLLED = 20
+CHARACTERS_A_STEP = 250
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?)=")
 _DECLARING = {"export", "declare", "typeset", "local", "readonly"}
@@ -44,6 +48,8 @@ class Walker:
         self.downloads: set[str] = set()
         self._steps_left = min(FREE_STEPS + length // 2, MOST_STEPS)
         self._depth = 0
+        # The parts of the programs that the present one has run.
+        self.inner: list[Draft] = []
 
     def spend(self, steps: int = 1) -> None:
         self._steps_left -= steps
@@ -67,19 +73,46 @@ class Walker:
         self.spend(1 + len(words) // 20)
         if self._depth > MOST_WRAPPERS:
             raise Unreadable("very deep nesting")
+        draft = Draft("command", naming.normal_form(words))
+        self.spend(len(draft.text) // CHARACTERS_A_STEP)
+        outer, beside, self.inner = self.findings.begin(draft), self.inner, []
+        beside.append(draft)
         self._depth += 1
         try:
-            output = running.run_program(self, words, scope, stdin)
+            output = running.run_program(self, words, scope, stdin, draft)
         finally:
             self._depth -= 1
+            self.findings.draft, self.inner = outer, beside
         if any(word.downloaded for word in stdin) and not any(word.downloaded for word in output):
             return (unknown("a download", downloaded=True),)
         return output
 
     def assign(self, scope: Scope, name: str, value: Word, *, exported: bool = False) -> None:
         if (exported or steers_the_shell(name)) and not is_harmless_in_environment(name, value):
-            self.findings.add("run", "Sets {}, which can change what programs do", name)
+            self.spend(len(value.text) // CHARACTERS_A_STEP)
+            with self._apart(f"(sets) {name}={naming.quoted(value)}"):
+                self.findings.add("run", "Sets {}, which can change what programs do", name)
         scope.assign(name, value)
+
+    @contextmanager
+    def _apart(self, text: str) -> Iterator[None]:
+        """A part that is no program. It only counts if it has an effect."""
+        draft = Draft("command", text)
+        outer = self.findings.begin(draft)
+        try:
+            yield
+        finally:
+            self.findings.draft = outer
+            if not draft.found:
+                self.findings.drafts.pop()
+
+    def _redirect(self, scope: Scope, operator: str, how: str, target: Word) -> None:
+        self.spend(len(target.text) // CHARACTERS_A_STEP)
+        path, known = files.locate(scope, target)
+        if path == "/dev/null" and target.exact:
+            return
+        with self._apart(f"{operator} {naming.quoted(Word(path) if known and target.exact else target)}"):
+            files.touch(self, scope, how, target)
 
     def block(self, block: Block, scope: Scope, stdin: Stream) -> Stream:
         stdin = _maybe_begun(stdin)
@@ -88,7 +121,8 @@ class Walker:
         return _one_of([self._chain(chain, scope, stdin) for chain in block])
 
     def _unclear(self, source: str, cause: str) -> None:
-        self.findings.unknown("Runs {}", source.strip())
+        with self._apart(UNREADABLE):
+            self.findings.unknown("Runs {}", source.strip())
         self.findings.warn(f"Signoff can't read all of this command ({cause}). Read it yourself.")
 
     def _chain(self, chain: Chain, scope: Scope, stdin: Stream) -> Stream:
@@ -148,7 +182,8 @@ class Walker:
         elif isinstance(command, Test):
             self._test([expand_one(self, scope, word) for word in command.words])
         elif isinstance(command, Function):
-            self.findings.add("run", "Defines the function {}", command.name)
+            with self._apart(f"(defines) {command.name}"):
+                self.findings.add("run", "Defines the function {}", command.name)
             self._perhaps(command.body, scope, stdin)
         elif isinstance(command, Unclear):
             self._unclear(command.source, command.cause)
@@ -245,10 +280,11 @@ class Walker:
                     if descriptor in ("1", "2", "") and not is_input and target.text not in ("1", "2", "-"):
                         self.findings.unknown("Writes to file descriptor {}", target.text)
                 elif is_input and operator == "<" and descriptor not in ("1", "2"):
-                    files.touch(self, scope, "redirect_in", target)
+                    self._redirect(scope, "<", "redirect_in", target)
                     stdin = (target.pipe or UNKNOWN_OUTPUT) if descriptor in ("", "0") else stdin
                 else:
-                    files.touch(self, scope, "append" if operator.endswith(">>") else "write", target)
+                    sign, how = (">>", "append") if operator.endswith(">>") else (">", "write")
+                    self._redirect(scope, sign, how, target)
                     keeps_output = keeps_output and descriptor == "2"
         return stdin, keeps_output
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from effects import paths
 from effects.findings import LONGEST_TARGET, Findings, shown
+from effects.parts import UNREADABLE, Draft
 from effects.sql.functions import SECRET_IN_MYSQL
 from effects.sql.lexing import lexicons_for
 from effects.sql.reading import Act, Reading
@@ -43,7 +44,16 @@ def analyse_sql(
             findings.warn(
                 "Databases differ on where this text's strings and comments end. Some would do more."
             )
-    for act in dict.fromkeys(acts):
+    start = 0
+    if findings.draft is None:  # in a shell command, all of it belongs to the client
+        findings.rest["query"] = UNREADABLE
+        for (tokens, flaw), end in likeliest.statements:
+            query = UNREADABLE if flaw else likeliest.normal_form(tokens)
+            findings.begin(Draft("query", query, more=_tables(acts[start:end])))
+            for act in dict.fromkeys(acts[start:end]):
+                _record(findings, act, where, cwd or findings.cwd, known)
+            findings.draft, start = None, end
+    for act in dict.fromkeys(acts[start:]):
         _record(findings, act, where, cwd or findings.cwd, known)
     for warning in likeliest.warnings:
         findings.warn(warning)
@@ -52,11 +62,12 @@ def analyse_sql(
             findings.secret(warning)
         if _reads_mysql_accounts(reading, where):
             findings.secret("Touches MySQL's own accounts, which hold passwords.")
-    return {"tables": _masked([act.target for act in acts if act.about == "table"])}
+    return _tables(acts, MOST_LISTED)
 
 
-def _masked(names: list[str]) -> list[str]:
-    return [shown(name, LONGEST_TARGET) for name in list(dict.fromkeys(names))[:MOST_LISTED]]
+def _tables(acts: list[Act], most: int | None = None) -> dict[str, Any]:
+    names = dict.fromkeys(act.target for act in acts if act.about == "table")
+    return {"tables": [shown(name, LONGEST_TARGET) for name in list(names)[:most]]}
 
 
 def _readings(text: str, dialect: str | None, is_sure: bool) -> list[Reading]:
@@ -69,6 +80,7 @@ def _readings(text: str, dialect: str | None, is_sure: bool) -> list[Reading]:
         reading = Reading(start, grammar)
         for statement in statements[: None if start == text else -1]:
             follow(reading, statement)
+            reading.statements.append((statement, len(reading.acts)))
         if not is_whole or start != text:
             reading.add("run", "Runs {}", "more SQL than Signoff reads")
         elif "\0" in text:

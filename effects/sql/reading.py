@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from effects.analysis import SEVERITY, VERBS
 from effects.findings import shown
-from effects.sql.syntax import Tokens
+from effects.sql.syntax import Statement, Tokens
 
 if TYPE_CHECKING:
     from effects.sql.grammar import Grammar
@@ -33,6 +33,8 @@ class Reading:
     text: str
     grammar: "Grammar"
     acts: list[Act] = field(default_factory=list)
+    # Each statement, with how many of the acts there were after it.
+    statements: list[tuple[Statement, int]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     in_transaction: bool = False
@@ -49,6 +51,19 @@ class Reading:
 
     def unknown(self, tokens: Tokens, about: str = "") -> None:
         self.add("run", "Runs SQL that Signoff can't follow: {}", self.quote(tokens), about=about)
+
+    def normal_form(self, tokens: Tokens) -> str:
+        """Without comments, and with one space wherever there was any."""
+        pieces, end = [], tokens[0].start if tokens else 0
+        for token in tokens:
+            text = (
+                f"({self.normal_form(token.inner)})"
+                if token.kind == "group"
+                else self.text[token.start : token.end]
+            )
+            pieces.append(f" {text}" if token.start > end else text)
+            end = token.end
+        return "".join(pieces)
 
     def quote(self, tokens: Tokens) -> str:
         if not tokens:

@@ -38,9 +38,9 @@ def write(use: Use) -> None:
     else:
         says = f" ({length}) over {'the present file' if report.get('kind') == 'file' else 'anything there'}"
     if paths.is_disk(path):
-        use.findings.add("overwrite", "Overwrites {}", path)
+        use.findings.add("overwrite", "Overwrites {}", path, path=True)
     else:
-        use.findings.add("write", ("Writes ", says), path, lasting=not is_new)
+        use.findings.add("write", ("Writes ", says), path, lasting=not is_new, path=True)
     _show(use, diff, path, is_new=is_new)
 
 
@@ -61,7 +61,7 @@ def edit(use: Use) -> None:
         where = "wherever the old text occurs" if everywhere else "somewhere in the file"
         diff.compare_unplaced(f"{where}; the text around it is not known", old, new)
         says = f" {where}" if everywhere else f" ({_tally(diff)})"
-    use.findings.add("write", ("Edits ", says), path)
+    use.findings.add("write", ("Edits ", says), path, path=True)
     _show(use, diff, path, is_new=is_new)
 
 
@@ -79,7 +79,7 @@ def edit_notebook(use: Use) -> None:
         says = f"{'Removes' if mode == 'delete' else 'Replaces'} {name} of "
         unknown = "; what it holds now is not known" if before is None else ""
         diff.compare_unplaced(name + unknown, before or "", after)
-    use.findings.add("write", (says, ""), path, lasting=mode != "insert")
+    use.findings.add("write", (says, ""), path, lasting=mode != "insert", path=True)
     _show(use, diff, path)
 
 

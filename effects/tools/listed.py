@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
+from effects.parts import Draft
 from effects.shell import analyse_shell
 from effects.tools import changing, looking, reports
 from effects.tools.fields import as_object
@@ -25,6 +26,7 @@ def _bash(use: Use) -> None:
     use.languages["command"] = "bash"
     if use.get("dangerouslyDisableSandbox"):
         use.findings.doubt("Runs outside the agent's sandbox.")
+        use.findings.drafts.append(Draft("command", "(outside the sandbox)"))
     analyse_shell(use.findings, use.values["command"])
     reports.describe_scripts_and_deletes(use)
 

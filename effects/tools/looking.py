@@ -21,13 +21,13 @@ def locate(use: Use, name: str) -> str:
         use.findings.doubt(f"{written} may be on another machine.")
     path = paths.resolve(written, use.findings.cwd)
     if name not in use.unusable:
-        use.values[name] = path
+        use.values[name] = use.findings.rest[name] = path
     return path
 
 
 def read(use: Use) -> None:
     path = locate(use, "file_path")
-    use.findings.add("read", "Reads {}", path)
+    use.findings.add("read", "Reads {}", path, path=True)
     use.findings.check_path("read", path, "content")
     reports.file_report(use, path, "read", "content")
 
@@ -49,7 +49,7 @@ def glob(use: Use) -> None:
 def grep(use: Use) -> None:
     findings, folder, names = use.findings, locate(use, "path"), use.get("glob") or ""
     only = f", in files named {names}" if names else ""
-    findings.add("read", ("Searches ", f" for “{use.values['pattern']}”{only}"), folder)
+    findings.add("read", ("Searches ", f" for “{use.values['pattern']}”{only}"), folder, path=True)
     findings.check_path("read", folder, "tree")
     reports.file_report(use, folder, "read", "tree")
     if use.get("output_mode") == "content":

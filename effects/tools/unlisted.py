@@ -167,12 +167,13 @@ def _describe_parsed(use: Use, name: list[str], found: list[Field]) -> list[str]
         part = Findings(None, findings.private_folders)
         describe(part)
         analysis = part.analysis({})
-        findings.found += part.found
+        is_own_field = language and not field.parent and isinstance(field.value, str)
+        findings.adopt(part, field.name if is_own_field else None)
         findings.secret_words |= part.secret_words
         findings.touches_secrets |= part.touches_secrets
         for warning in analysis.warnings:
             findings.warn(warning)
-        if language and not field.parent and isinstance(field.value, str):
+        if is_own_field:
             use.languages[field.name] = language
         how = {"bash": ", read as shell", "sql": ", read as SQL"}.get(language, "")
         sentences.append((SEVERITY[analysis.risk], f"Its {shown(field.name, 40)}{how}: {analysis.summary}"))

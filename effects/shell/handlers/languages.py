@@ -33,6 +33,7 @@ def python(call: Invocation) -> None:
         interpreter(call)
         return
     module, *arguments = call.operands
+    since = len(call.findings.found)
     if module.text in _MODULES_AS_PROGRAMS:
         call.run(call.operands)
     elif module.text == "json.tool" and len(arguments) < 2 and all(word.is_tame for word in arguments):
@@ -46,6 +47,7 @@ def python(call: Invocation) -> None:
         call.findings.add("run", ("Runs the Python module ", call.scope.where), text, known=module.exact)
         return
     if not call.has("-I", "-P"):
-        call.findings.doubt(f"Python would run a module named {module.text} in the working folder instead.")
+        say = call.findings.warn if call.findings.worst(since) else call.findings.doubt
+        say(f"Python would run a module named {module.text} in the working folder instead.")
     if call.has("-i"):
         call.unexplained.append(Word("-i"))
