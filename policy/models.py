@@ -60,9 +60,14 @@ class Grant(models.Model):
     expires_at = models.DateTimeField()
     revoked_at = models.DateTimeField(null=True)
     uses = models.BigIntegerField(db_default=0)
+    # Retention has erased its call, so its own words and scope go as soon as it ends.
+    outlives_call = models.BooleanField(db_default=False)
 
     class Meta:
-        indexes = [models.Index(fields=["agent", "expires_at"], name="grant_of_agent")]
+        indexes = [
+            models.Index(fields=["agent", "expires_at"], name="grant_of_agent"),
+            models.Index(fields=["id"], condition=Q(outlives_call=True), name="grant_to_erase"),
+        ]
 
 
 class Tool(models.Model):
@@ -103,3 +108,22 @@ class Pace(models.Model):
 
     agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="+")
     rested_at = models.DateTimeField()
+
+
+class Incident(models.Model):
+    """A call that ran and did harm. What the reviewer said of it is in its event, where it can be erased."""
+
+    call_id = models.UUIDField(primary_key=True)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
+    by = models.TextField()
+    created_at = models.DateTimeField()
+
+
+class Dismissal(models.Model):
+    """A kind of call that an admin wants no rule proposed for."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False, related_name="+")
+    habit_id = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "habit_id"], name="dismissed_once")]

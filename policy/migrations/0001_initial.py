@@ -46,6 +46,46 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Incident",
+            fields=[
+                ("call_id", models.UUIDField(primary_key=True, serialize=False)),
+                ("by", models.TextField()),
+                ("created_at", models.DateTimeField()),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="accounts.workspace"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Dismissal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("habit_id", models.TextField()),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounts.workspace",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "habit_id"), name="dismissed_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Grant",
             fields=[
                 (
@@ -62,6 +102,7 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField()),
                 ("revoked_at", models.DateTimeField(null=True)),
                 ("uses", models.BigIntegerField(db_default=0)),
+                ("outlives_call", models.BooleanField(db_default=False)),
                 (
                     "agent",
                     models.ForeignKey(
@@ -87,7 +128,12 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["agent", "expires_at"], name="grant_of_agent")],
+                "indexes": [
+                    models.Index(fields=["agent", "expires_at"], name="grant_of_agent"),
+                    models.Index(
+                        condition=models.Q(("outlives_call", True)), fields=["id"], name="grant_to_erase"
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
