@@ -10,6 +10,7 @@ from agents.replies import Problem
 from agents.routing import ENDPOINTS, PREFIX, Endpoint
 
 _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string", "format": "uuid"}}
+_NUMBER = _ID | {"name": "number", "schema": {"type": "integer"}}
 
 
 @cache
@@ -31,7 +32,7 @@ def description() -> dict[str, Any]:
         described: dict[str, Any] = {
             "operationId": endpoint.handler.__name__,
             "description": endpoint.handler.__doc__,
-            "parameters": [_ID] if "{id}" in path else [],
+            "parameters": [_ID] if "{id}" in path else [_NUMBER] if "{number}" in path else [],
             "responses": {
                 "200": answer("Done.", endpoint.reply),
                 "default": answer("Refused, with the cause.", Problem, "application/problem+json"),

@@ -77,7 +77,11 @@ def resolve(method: str, path: str) -> tuple[Endpoint, UUID]:
     if methods is None:
         collection, _, rest = path.partition("/")
         id_text, slash, verb = rest.partition("/")
-        methods = ENDPOINTS.get(f"{collection}/{{id}}{slash}{verb}")
+        if methods := ENDPOINTS.get(f"{collection}/{{number}}{slash}{verb}"):
+            if not (id_text.isdecimal() and len(id_text) <= 18):
+                raise NotFound("The id in this address is not a number. Use the `id` that the server gave.")
+            id_text = f"{int(id_text):032x}"  # its handler reads `exchange.id.int`
+        methods = methods or ENDPOINTS.get(f"{collection}/{{id}}{slash}{verb}")
         if methods is None:
             raise NotFound(f"There is no such endpoint. {PREFIX}openapi.json lists them.")
         try:

@@ -4,7 +4,16 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StringConstraints, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StringConstraints,
+    TypeAdapter,
+)
 
 from approvals.placeholders import PLACEHOLDER
 from approvals.shortening import LONGEST_PROSE, shortened
@@ -13,6 +22,7 @@ from common.errors import validated
 MAX_WAIT_SECONDS = 60
 MAX_EXPIRY_SECONDS = 10 * 365 * 86400
 MAX_RETENTION_DAYS = 36_500
+MAX_GRANT_SECONDS = 30 * 86400
 
 
 def _without_nul(text: str) -> str:
@@ -88,10 +98,24 @@ class Submission(Provenance):
     queue: StrictBool = Field(True, description="If false, a new call that needs a person is not stored.")
 
 
+class Remember(Request):
+    scope: Name = Field("exact", description="The `id` of one of the call's scopes.")
+    reach: Literal["run", "agent"] = Field("run", alias="for")
+    seconds: int = Field(3600, ge=1, le=MAX_GRANT_SECONDS, strict=True)
+    checksum: Name | None = Field(None, description="The scope's own, to insist on the words that were read.")
+
+
+def _spelt_out(remember: Any) -> Any:
+    return {} if remember is True else None if remember is False else remember
+
+
 class Approve(Request):
     action: Literal["approve"]
     digest: Name
     reason: Note | None = None
+    remember: Annotated[
+        Remember | None, BeforeValidator(_spelt_out, json_schema_input_type=Remember | bool | None)
+    ] = Field(None, description="True means this exact call, in this run, for an hour.")
 
 
 class Edit(Request):

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from approvals.exports.view import export
-from approvals.pages import bulk, history, inbox, record, retention, review, seals
+from approvals.pages import brakes, bulk, history, inbox, record, remembering, retention, review, rules, seals
 from approvals.pages.editing.view import edit
 from approvals.pages.runs import detail, listing, starting
 
@@ -19,6 +19,12 @@ urlpatterns = [
     path("history/retention", retention.retention, name="retention"),
     path("calls/<uuid:call_id>/erase", retention.erase_call, name="erase_call"),
     path("runs/<uuid:run_id>/erase", retention.erase_run, name="erase_run"),
+    path("policy/grants", remembering.grants, name="grants"),
+    path("policy/grants/<int:grant_id>", remembering.grant, name="grant"),
+    path("policy/brakes", brakes.brakes, name="brakes"),
+    path("policy", rules.rules, name="policy"),
+    path("policy/edit", rules.editor, name="policy_editor"),
+    path("policy/versions/<int:number>", rules.version, name="policy_version"),
     path("runs", listing.runs, name="runs"),
     path("runs/new", starting.start, name="start_run"),
     path("runs/<uuid:run_id>", detail.detail, name="run"),

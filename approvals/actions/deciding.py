@@ -8,7 +8,7 @@ from django.utils import timezone
 from accounts.access import require_role
 from accounts.models import Role
 from approvals import showing
-from approvals.actions import judging, rejudging, voting
+from approvals.actions import judging, rejudging, remembering, voting
 from approvals.actions.assessing import as_shown, assess_edit
 from approvals.actions.runs import stop_locked
 from approvals.models import PROGRESS, Call, Cause, Status
@@ -30,6 +30,7 @@ OUTCOMES = {
     "redirect": Status.REDIRECTED,
     "answer": Status.ANSWERED,
 }
+_NOT_WORDS = ("action", "digest", "input", "remember")
 
 
 def decide(actor: Actor, call_id: UUID, decision: Decision) -> Action[Call]:
@@ -41,7 +42,12 @@ def decide(actor: Actor, call_id: UUID, decision: Decision) -> Action[Call]:
     def step(call: Call) -> Action[Call]:
         if call.status == Status.PENDING:
             call = yield from rejudging.under_present_policy(call)
-        return (yield from _decide(actor, call, decision))
+        deciding = _decide(actor, call, decision)
+        if isinstance(decision, Approve) and decision.remember:
+            _require_as_seen(call, decision)
+            offer = yield from remembering.chosen(call, decision.remember)
+            deciding = remembering.with_grant(actor, deciding, decision.remember, offer)
+        return (yield from deciding)
 
     return on_call(actor, call_id, step)
 
@@ -59,16 +65,20 @@ def _refuse(actor: Actor, call_id: UUID, decision: Deny | Redirect) -> Action[Ca
     return call
 
 
-def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
+def _require_as_seen(call: Call, decision: Decision) -> None:
     if call.status != Status.PENDING:
         raise CallConflict(call, "already_decided")
     if decision.digest != call.digest:
         raise CallConflict(
             call, "stale_digest", "The digest is not this call's current one. Look at it again."
         )
+
+
+def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
+    _require_as_seen(call, decision)
     if call.tool == QUESTION_TOOL and isinstance(decision, Approve | Edit):
         raise Invalid("action", "This call is a question: answer, deny or redirect it")
-    words = {name: value for name, value in decision if value and name not in ("action", "digest", "input")}
+    words = {name: value for name, value in decision if value and name not in _NOT_WORDS}
     if isinstance(decision, Answer):
         if call.tool != QUESTION_TOOL:
             raise Invalid("action", "This call is not a question, so it can't be answered")
@@ -99,7 +109,7 @@ def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
         entry = Entry("call.voted" if unmet else f"call.{status}", {"digest": call.digest}, shown_words)
 
     if unmet:
-        fields |= rejudging.still_waiting(call, unmet)
+        fields |= rejudging.still_waiting(call, unmet, fields)
         if action == "edit":
             fields["note"] = words.get("reason", "")  # for the model, once others have approved too
         about = Status.PENDING if action == "edit" else PROGRESS

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from accounts.access import require_admin
 from approvals import selectors, showing, topics
+from approvals.actions import remembering
 from approvals.assessment import stored_analysis
 from approvals.history import search
 from approvals.models import ENDED, ERASED, Call, Run, RunStatus
@@ -18,7 +19,7 @@ from audit.actors import Actor, system
 from audit.log import Entry, append, appending
 from common import exactjson
 from common.errors import Conflict
-from common.steps import Action, Announce, Query, atomic, transactional
+from common.steps import Action, Announce, Query, transactional
 from effects import Analysis
 
 BATCH = 200
@@ -92,9 +93,11 @@ def erasable_call(actor: Actor, call_id: UUID) -> Action[Call]:
     return call
 
 
+@transactional
 def erase_call(actor: Actor, call_id: UUID) -> Action[Call]:
     call = yield from erasable_call(actor, call_id)
-    yield from atomic(_erase_calls(actor, ON_REQUEST, f"{_CALLS} id = %(id)s FOR NO KEY UPDATE", id=call.id))
+    yield from _erase_calls(actor, ON_REQUEST, f"{_CALLS} id = %(id)s FOR NO KEY UPDATE", id=call.id)
+    yield from remembering.erase(actor, "id", call.id)
     yield Announce([topics.call(call.id), topics.run(call.run_id)])
     return (yield from selectors.get(Call, actor, call.id))
 
@@ -122,6 +125,7 @@ def erase_run(actor: Actor, run_id: UUID) -> Action[Run]:
     after = ""
     while erased := (yield from _erase_calls(actor, ON_REQUEST, following, run=run.id, after=after)):
         [(after,)] = yield Query("SELECT key FROM approvals_call WHERE id = %(id)s", {"id": erased[-1]})
+    yield from remembering.erase(actor, "run_id", run.id)
     if not run.erased_at:
         yield from _erase_runs(actor, ON_REQUEST, [(run.id, run.status)])
     yield Announce([topics.run(run.id)])
@@ -195,6 +199,7 @@ def apply_retention() -> Action[bool]:
     more = False
     for workspace_id, days in (yield Query("SELECT workspace_id, days FROM approvals_retention", {})):
         more |= yield from _erase_due(system(workspace_id, "timer"), days)
+    yield from remembering.erase_outlived()
     return more
 
 
@@ -203,7 +208,8 @@ def _erase_due(timer: Actor, days: int) -> Action[bool]:
     entry = Entry("content.erased", {"cause": "retention", "days": days})
     due = {"workspace": timer.workspace_id, "before": timezone.now() - timedelta(days=days), "batch": BATCH}
     # Never both in one transaction: a run is locked before its calls, not after.
-    if (yield from _erase_calls(timer, entry, _DUE_CALLS, **due)):
+    if erased := (yield from _erase_calls(timer, entry, _DUE_CALLS, **due)):
+        yield from remembering.outlive(erased)
         return True
     if runs := (yield Query(_DUE_RUNS, due)):
         yield from _erase_runs(timer, entry, runs)

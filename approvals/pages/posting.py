@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from approvals.actions import deciding, discussing, executing, revealing
 from approvals.models import Call, Status
+from approvals.pages.remembering import wish_in
 from approvals.questions import questions_in
 from approvals.requests import Comment, HandOver, Reveal, Settlement, decision_from
 from audit.actors import Actor
@@ -50,7 +51,7 @@ def act(actor: Actor, call: Call, form: QueryDict) -> dict[str, Any]:
             run(executing.revoke(actor, call.id, None))
         case action:
             if (
-                action == "approve"
+                action in ("approve", "remember")
                 and call.status == Status.PENDING
                 and is_final(call)
                 and "confirmed" not in form
@@ -63,6 +64,8 @@ def act(actor: Actor, call: Call, form: QueryDict) -> dict[str, Any]:
 
 def _words(call: Call, form: QueryDict) -> dict[str, Any]:
     match form.get("action"):
+        case "remember":
+            return {"action": "approve", "remember": wish_in(form)}
         case "deny":
             return {
                 "reason": denial_reason(form),

@@ -9,7 +9,9 @@ from django.views.decorators.http import require_http_methods
 
 from accounts.models import Membership, Role, Team
 from accounts.pages import PageRequest, enter_workspace, part_wanted, signed_in
+from approvals.actions import voting
 from approvals.models import Call, Status
+from approvals.outlook import outlook_of
 from approvals.pages import context as around
 from approvals.pages.posting import QUICK_REASONS, Unconfirmed, act, is_final
 from approvals.pages.presenting import presented, raw_values
@@ -17,11 +19,11 @@ from approvals.pages.progress import progress
 from approvals.questions import QUESTION_TOOL, questions_in
 from approvals.showing import for_people, placeholders_of
 from approvals.transitions import CallConflict, current
-from common.errors import Invalid, Refusal
+from common.errors import Conflict, Forbidden, Invalid, Refusal
 from common.executors import run
 
 MOST_PLACEHOLDERS = 50
-PANELS = ("approve", "deny", "redirect", "hand_over")
+PANELS = ("approve", "remember", "deny", "redirect", "hand_over")
 
 
 def open_call(request: PageRequest, call_id: UUID) -> Call:
@@ -45,8 +47,13 @@ def review(request: PageRequest, call_id: UUID) -> HttpResponse:
             call, refusal = for_people(conflict.call), conflict
         except Invalid as invalid:
             refusal = invalid
+        except Forbidden as forbidden:
+            if Role.REVIEWER not in request.actor.roles:
+                raise
+            # Policy has changed since the page was drawn.
+            call, refusal = open_call(request, call_id), Conflict("not_eligible", forbidden.detail)
         except Unconfirmed:
-            return redirect(f"{call.path}?do=approve")
+            return redirect(f"{call.path}?do={request.POST['action']}")
     part = part_wanted(request)
     # An open page has the content already, unless somebody has edited it since.
     with_content = part != "live" or request.GET.get("digest") != call.digest
@@ -64,6 +71,8 @@ def call_context(
     activity = around.activity(call)
     is_question = call.tool == QUESTION_TOOL and "questions" in call.input  # the input may be withheld
     colleagues = _colleagues(request) if call.status in (Status.PENDING, Status.UNKNOWN) else {}
+    outlook = run(outlook_of(call))
+    count = run(voting.counted(request.actor, call)) if outlook and may_decide else voting.Count([])
     context = progress(call, any(each.kind == "call.resumed" for each in activity)) | {
         "call": call,
         "activity": activity,
@@ -77,7 +86,15 @@ def call_context(
         ),
         "quick_reasons": QUICK_REASONS,
         "questions": _questions(call, form) if is_question else None,
-        "colleagues": colleagues.items(),
+        "outlook": outlook,
+        "barred": count.barred,
+        "cannot_approve": count.barred or count.needless,
+        "has_voted": outlook and any(vote["id"] == request.actor.id for vote in call.votes),
+        "colleagues": [
+            (value, label)
+            for value, label in colleagues.items()
+            if not outlook or outlook.can_help(value.split()[0], int(value.split()[1]))
+        ],
         "handed_to": colleagues.get(f"person {call.assignee_id}") or colleagues.get(f"team {call.team_id}"),
         "with_content": with_content,
     }

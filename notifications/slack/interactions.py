@@ -20,7 +20,7 @@ from common.errors import Conflict, Invalid, NotFound, Refusal
 from common.executors import run
 from effects.text import one_line
 from notifications.channel import Undelivered
-from notifications.slack import api, editing, linking, modals
+from notifications.slack import api, editing, linking, modals, remembering
 from notifications.slack.blocks import Block, TooLong, actions, button, section
 from notifications.slack.channel import keep_current
 from notifications.slack.payloads import Action, Interaction, Seen, View, seen_from
@@ -87,7 +87,7 @@ def _require_unchanged(call: Call, seen: Seen) -> None:
 
 def _clicked(click: Interaction, action: Action) -> None:
     try:
-        if action.action_id in ("approve", "review", *_MODALS):
+        if action.action_id in ("approve", "remember", "review", *_MODALS):
             _clicked_on_call(click, action.action_id, seen_from(action.value))
         elif action.action_id == "as_json" and click.view:
             _switch_to_json(click, click.view)
@@ -116,6 +116,8 @@ def _clicked_on_call(click: Interaction, action: str, seen: Seen) -> None:
     _require_unchanged(call, seen)
     if action == "approve":
         run(decide(actor, call.id, decision_from({"action": action, "digest": seen.digest})))
+    elif action == "remember":
+        api.open_modal(click.trigger_id, remembering.form_view(actor, call))
     elif action in _MODALS:
         try:
             api.open_modal(click.trigger_id, _MODALS[action](call))
@@ -169,9 +171,12 @@ def _submitted(submission: Interaction, view: View) -> Block | None:
         _require_unchanged(call, seen)
         match view.callback_id:
             case "edit":
-                return editing.submit_form(call, view)
+                return editing.submit_form(actor, call, view)
             case "approve_edit":
                 return editing.submit_preview(actor, call, view)
+            case "remember":
+                remembering.submit(actor, call, view)
+                return None
             case "deny":
                 words = {"reason": typed.get("reason", ""), "alternative": typed.get("alternative")}
                 decision = {"action": "deny", "stop": bool(typed.get("stop")), **words}

@@ -10,7 +10,7 @@ from approvals.questions import QUESTION_TOOL
 from effects.text import one_line
 from notifications.models import Delivery
 from notifications.notice import LONGEST_LINE, Notice, Roundup, notice_of
-from notifications.slack import content
+from notifications.slack import content, remembering
 from notifications.slack.blocks import (
     INERT,
     Block,
@@ -26,6 +26,9 @@ from notifications.slack.blocks import (
 MOST_IN_ROUNDUP = 5
 TOO_LONG = "The details don't fit in a Slack message. See them in full, and approve, on the review page."
 SECRET = "This call touches secrets, so its parameters are not shown here. Approve on the review page."
+BROWSER_ONLY = (
+    "Policy takes approvals of this call only in the browser. Approve or edit it on the review page."
+)
 QUESTION = "This is a question. Answer it on the review page."
 NO_CLICKS = "To decide from Slack, set SIGNOFF_SLACK_APP_TOKEN or SIGNOFF_SLACK_SIGNING_SECRET on the server."
 _DECISION_WORDS = {"reason": "Reason", "alternative": "Instead", "instruction": "Instruction"}
@@ -97,9 +100,15 @@ def _closing(call: Call, clickable: bool, *, is_whole: bool) -> list[Block]:
     if call.tool == QUESTION_TOOL:
         return [context(QUESTION), actions(review)]
     notes = [] if is_whole else [section(SECRET if call.analysis["touches_secrets"] else TOO_LONG)]
+    if is_whole and any(each.browser_only for each in call.demands):
+        notes, is_whole = [context(BROWSER_ONLY)], False
     if not clickable:
         return [*notes, context(NO_CLICKS), actions(review)]
-    approving = [_approve(call, value), button("Edit", "edit", value=value)] if is_whole else []
+    approving = (
+        [_approve(call, value), *remembering.buttons(call, value), button("Edit", "edit", value=value)]
+        if is_whole
+        else []
+    )
     refusing = [button("Deny", "deny", value=value), button("Redirect", "redirect", value=value)]
     return [*notes, actions(*approving, *refusing, review)]
 

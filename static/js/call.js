@@ -34,7 +34,7 @@ export function report(call, outcome) {
 function showPanel(name) {
   for (const panel of pane.querySelectorAll("[data-panel]")) panel.hidden = panel.dataset.panel !== name;
   const panel = pane.querySelector("[data-panel]:not([hidden])");
-  (panel?.querySelector("textarea, select") ?? pane).focus({ preventScroll: true });
+  (panel?.querySelector("textarea, select, [type=radio]:checked") ?? pane).focus({ preventScroll: true });
   holdBack();
 }
 
@@ -63,12 +63,15 @@ const refresh = oneAtATime(async () => {
   if (call !== openCall() || call.inert) return;
   const fresh = html.querySelector("article.call");
   const isOvertaken = fresh.dataset.status !== call.dataset.status;
-  Object.assign(call.dataset, fresh.dataset);
-  mergeRegions(pane, html);
-  if (!isOvertaken) return;
-  // The call has moved on. An unfinished decision stays readable, but can't be sent.
   const decide = pane.querySelector(".decide");
   const isWriting = [...decide.querySelectorAll("textarea")].some((box) => box.value);
+  // After a colleague's edit the forms keep the old digest, so that an approval of what was read before is refused.
+  const isSameCall = decide.querySelector("[name=digest]")?.value === fresh.dataset.digest;
+  const hasOtherChoices = isSameCall && !isWriting && fresh.dataset.cannot !== call.dataset.cannot;
+  Object.assign(call.dataset, fresh.dataset);
+  mergeRegions(pane, html);
+  if (!isOvertaken && !hasOtherChoices) return;
+  // The call has moved on. An unfinished decision stays readable, but can't be sent.
   if (isWriting) decide.querySelectorAll("button").forEach((button) => button.remove());
   else decide.replaceWith(html.querySelector(".decide"));
   holdBack();
