@@ -33,7 +33,7 @@ async def list_runs(exchange: Exchange, request: Listing) -> RunPage:
 async def list_ready_runs(exchange: Exchange, request: ReadyRuns) -> RunPage:
     """Up to 100 runs that can be resumed now (agent): their call has left `pending`, or their driver died.
 
-    With an `offer`, also the `requested` runs for its place.
+    With an `offer`, also the `requested` runs for its place. None while the agent is paused.
     """
     require_agent(exchange.actor)
     await exchange.db.run(requesting.come_online(exchange.actor, request))

@@ -77,7 +77,10 @@ def ready_runs(actor: Actor, request: ReadyRuns) -> Action[list[Run]]:
         SELECT id FROM approvals_run WHERE agent_id = %(agent)s AND lease_until < %(now)s
         UNION ALL
         SELECT id FROM approvals_run WHERE agent_id = %(agent)s AND start_by > %(now)s AND place = %(place)s
-    ) AND profile = %(profile)s AND id <> ALL(%(skip)s::uuid[]) ORDER BY id LIMIT %(limit)s"""
+    ) AND profile = %(profile)s AND id <> ALL(%(skip)s::uuid[]) AND NOT EXISTS (
+        SELECT FROM accounts_agent agent JOIN accounts_workspace home ON home.id = agent.workspace_id
+        WHERE agent.id = %(agent)s AND coalesce(agent.paused_at, home.paused_at) IS NOT NULL
+    ) ORDER BY id LIMIT %(limit)s"""
     params = {"agent": actor.id, "now": timezone.now(), "profile": request.profile, "skip": request.skip}
     place = request.offer.place if request.offer else None
     return (yield from select(Run, clauses, limit=READY_AT_ONCE, place=place, **params))

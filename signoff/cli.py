@@ -16,6 +16,8 @@ COMMANDS = {
     "agent": "signoff.commands.accounts",
     "team": "signoff.commands.accounts",
     "workspace": "signoff.commands.accounts",
+    "pause": "signoff.commands.accounts",
+    "resume": "signoff.commands.accounts",
     "retention": "signoff.commands.retention",
     "erase": "signoff.commands.retention",
 }

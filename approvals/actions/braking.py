@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 
 from approvals.actions.runs import find_or_create, stop_locked
-from approvals.models import Call, Run
+from approvals.models import Call
 from approvals.requests import Submission
 from audit.actors import Actor, system
 from common.errors import NotNow
@@ -14,6 +14,13 @@ from policy.rules import Limits
 from policy.standing import Standing
 
 PAUSED_RETRY_SECONDS = 2
+_WORDS = {
+    "calls_per_run": "{n} call{s} a run",
+    "cost_per_run": "${n} a run",
+    "denials_per_run": "{n} refused call{s} a run",
+    "errors_in_a_row": "{n} failed call{s} in a row",
+    "calls_per_minute": "{n} call{s} a minute",
+}
 
 # Each count stops at its limit, so that a long run costs no more than a short one.
 _COUNTS = """SELECT EXISTS (SELECT FROM approvals_call WHERE run_id = %(run)s AND key = %(key)s),
@@ -51,31 +58,39 @@ def within_limits(
         "errors": limits.errors_in_a_row,
     }
     params = {"run": run.id, "key": submission.call_id} | {name: n or 0 for name, n in most.items()}
-    [(is_repeat, *counts)] = yield Query(_COUNTS, params)
+    [(is_repeat, calls, denials, errors)] = yield Query(_COUNTS, params)
     if is_repeat or run.stopped_at:
         return None
-    if reached := _reached(limits, run, submission.run_cost_usd or Decimal(0), *counts):
-        yield from stop_locked(
-            system(actor.workspace_id, "policy"), run, f"It reached its limit of {reached}."
-        )
+    trouble = _reached(limits, denials_per_run=denials, errors_in_a_row=errors)
+    cost = max(run.cost_usd, submission.run_cost_usd or 0)
+    if reached := trouble or _reached(limits, calls_per_run=calls, cost_per_run=cost):
+        # A spent budget says nothing against the calls that were within it. A run in trouble loses them.
+        reason = f"It reached the policy's limit of {_in_words(limits, reached)}."
+        yield from stop_locked(system(actor.workspace_id, "policy"), run, reason, cancelling=bool(trouble))
         return None
     call = yield from insert
     if call and (rate := limits.calls_per_minute):
         [(too_early,)] = yield Query(_SPEND, {"agent": actor.id, "each": 60 / rate})
         if too_early > 0:
-            detail = f"This agent is at its limit of {rate:,} calls a minute."
+            detail = f"This agent is at its limit of {_in_words(limits, 'calls_per_minute')}."
             raise NotNow(429, "rate_limited", detail, math.ceil(too_early))
     return call
 
 
-def _reached(limits: Limits, run: Run, cost: Decimal, calls: int, denials: int, errors: int) -> str:
-    if limits.cost_per_run is not None and max(run.cost_usd, cost) >= limits.cost_per_run:
-        return f"${limits.cost_per_run:,}"
-    for count, limit, words in (
-        (calls, limits.calls_per_run, "call{}"),
-        (denials, limits.denials_per_run, "refused call{}"),
-        (errors, limits.errors_in_a_row, "failed call{} in a row"),
-    ):
-        if limit and count >= limit:
-            return f"{limit:,} {words.format('s' * (limit > 1))}"
+def _reached(limits: Limits, **counts: Decimal | int) -> str:
+    """The name of the first limit that its count has reached."""
+    for name, count in counts.items():
+        if (limit := getattr(limits, name)) is not None and count >= limit:
+            return name
     return ""
+
+
+def _in_words(limits: Limits, name: str) -> str:
+    limit = getattr(limits, name)
+    return _WORDS[name].format(
+        n=f"{limit:,}" if limit % 1 == 0 or limit * 100 % 1 else f"{limit:,.2f}", s="s" * (limit != 1)
+    )
+
+
+def limits_in_words(limits: Limits) -> list[str]:
+    return [_in_words(limits, name) for name in _WORDS if getattr(limits, name) is not None]

@@ -156,14 +156,18 @@ def stop(actor: Actor, run_id: UUID, reason: str | None) -> Action[Run]:
     return (yield from stop_locked(actor, (yield from locked_run(actor, run_id)), reason or ""))
 
 
-def stop_locked(actor: Actor, run: Run, reason: str) -> Action[Run]:
+def stop_locked(actor: Actor, run: Run, reason: str, *, cancelling: bool = True) -> Action[Run]:
+    """Without `cancelling`, the calls that it has already made can still be decided and claimed."""
+    if cancelling and run.stopped_at:
+        yield from _cancel_unclaimed(actor, run, Cause.RUN_STOPPED, reason)
     if run.stopped_at:
         return run
     entry = Entry("run.stopped", {}, {"reason": reason})
     ending = never_started("stopped") if run.status == RunStatus.REQUESTED else {}
     ending["erased_at"] = None  # the reason is new content
     run = yield from save(actor, run, [entry], stopped_at=timezone.now(), stop_note=reason, **ending)
-    yield from _cancel_unclaimed(actor, run, Cause.RUN_STOPPED, reason)
+    if cancelling:
+        yield from _cancel_unclaimed(actor, run, Cause.RUN_STOPPED, reason)
     yield Announce([topics.inbox(run.workspace_id)])  # a stopped run no longer needs attention
     yield changed(run)
     return run

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 
-from approvals.exports.reading import Row, events_of
+from approvals.exports.reading import DEFAULT_GROUNDS, Row, events_of
 from common import exactjson
 
 HEADING = b""
@@ -32,8 +32,10 @@ def _call(row: Row, events: list[Any]) -> dict[str, Any]:
         "cause": row.cause,
         "verdict": row.verdict,
         "why": row.why,
+        "policy": _raw(row.grounds_json or DEFAULT_GROUNDS),
         "asked": row.asked,
         "decision": _raw(row.decision_json),
+        "approvals": _raw(row.votes_json or "[]"),
         "note": row.note,
         "digest": row.digest,
         "created_at": row.created_at,
@@ -57,6 +59,7 @@ def _call(row: Row, events: list[Any]) -> dict[str, Any]:
             "api": row.api or None,
             "prompt_version": row.prompt_version or None,
             "toolset_version": row.toolset_version or None,
+            "acts_for": row.requested_by or row.acts_for or None,
             "correlation_ids": _raw(row.correlation_ids_json or "{}"),
             "stop_reason": row.stop_reason or None,
             "input_tokens": row.input_tokens,

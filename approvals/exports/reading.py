@@ -16,14 +16,16 @@ BATCH_CALLS = 500
 BATCH_BYTES = 4 * 1024 * 1024
 
 _FACTS = """id run_id agent_name run_key key tool risk status cause verdict why asked digest
-created_at decided_at claimed_at ended_at erased_at""".split()
+created_at decided_at claimed_at ended_at erased_at grounds_json votes_json""".split()
 _CONTENT = """summary goal reason cwd note input_json original_input_json analysis_json preconditions_json
 evidence_json decision_json output_json""".split()
 _OF_RUN = """model api prompt_version toolset_version correlation_ids_json stop_reason input_tokens
-output_tokens cost_usd""".split()
+requested_by acts_for output_tokens cost_usd""".split()
 # Plain tuples, because making a model of each row would take longer than all the rest.
 _Row: Any = namedtuple("_Row", _FACTS + _CONTENT + _OF_RUN)  # type: ignore[misc]
 Row = Any
+# The grounds of a call under the default policy, for which none are stored.
+DEFAULT_GROUNDS = '{"version":0}'
 
 
 def _shown(model: type[Call] | type[Run], table: str, names: list[str]) -> str:

@@ -120,7 +120,7 @@ class Filters(During):
     tool: Typed = ""
     risk: Annotated[list[str], *_some_of(*SEVERITY)] = []
     status: Annotated[list[str], *_some_of(*Status.values, *DENIALS)] = []
-    reviewer: Typed = Field("", description="The email address of whoever decided.")
+    reviewer: Typed = Field("", description="The email address of whoever decided, or of any approver.")
     channel: Annotated[list[str], *_some_of(*CHANNELS)] = []
     run: Name | None = Field(None, description="The agent's own name for the run.")
 
@@ -139,6 +139,8 @@ class Filters(During):
 AGENT = """(SELECT min(id) FROM accounts_agent
 WHERE workspace_id = %(workspace)s AND lower(name) = lower(%(agent)s))"""
 PERSON = "(SELECT min(id) FROM accounts_user WHERE email = lower(%(person)s))"
+DECIDED_BY = f"decided_by_id = {PERSON}"
+APPROVED_BY = f"facets @> ARRAY['{search.facet('approver', '')}' || {PERSON}]"
 WORDS = "words @> (SELECT approvals_words(%(q)s))"
 TARGET_STARTS = "key >= %(key)s AND key < %(key)s || chr(1114111)"
 TARGET_SWEPT = "key = ANY(%(swept)s::text[])"
@@ -151,7 +153,8 @@ _CONDITIONS = {
     "tool": "lower(tool) = lower(%(tool)s)",
     "risk": "risk = ANY(%(risks)s::text[])",
     "status": f"({PLAIN_STATUS} OR {DENIAL})",
-    "reviewer": f"decided_by_id = {PERSON}",
+    "reviewer": f"""({DECIDED_BY} OR (votes_json IS NOT NULL
+        AND EXISTS (SELECT FROM approvals_terms WHERE call_id = call.id AND {APPROVED_BY} {EACH})))""",
     "channel": "decided_through = ANY(%(channels)s::text[])",
     "run": """run_id = ANY(ARRAY(SELECT id FROM approvals_run WHERE key = %(run)s
         AND agent_id IN (SELECT id FROM accounts_agent WHERE workspace_id = %(workspace)s)))""",

@@ -12,6 +12,8 @@ from uuid import UUID
 from approvals.history import search
 from approvals.history.filters import (
     AGENT,
+    APPROVED_BY,
+    DECIDED_BY,
     DENIAL,
     EACH,
     PLAIN_STATUS,
@@ -54,6 +56,7 @@ _CHECK = """SELECT listed.id FROM (
 WHERE (SELECT {matches} FROM approvals_call call WHERE id = listed.id) ORDER BY id DESC LIMIT %(wanted)s"""
 _OF_CALLS = """SELECT id FROM approvals_call
 WHERE workspace_id = %(workspace)s AND id >= %(floor)s AND id < %(before)s AND """
+_OF_TERMS = "SELECT call_id FROM approvals_terms WHERE period && %(period_terms)s::text[] AND "
 _OF_TARGETS = """SELECT call_id FROM approvals_target
 WHERE workspace_id = %(workspace)s AND period = ANY(%(periods)s::int[]) AND """
 
@@ -115,7 +118,6 @@ class _Search:
         ordered = [
             self.used.get("run"),
             len(statuses) == 1 and "status = %(one_status)s",
-            self.used.get("reviewer"),
             len(channels) == 1 and "decided_through = %(one_channel)s",
         ]
         along = next((f"AND {sql}" for sql in ordered if sql), "")
@@ -143,13 +145,14 @@ class _Search:
         if filters.target:
             sources.append(f"{_OF_TARGETS}{TARGET_STARTS} UNION ALL {_OF_TARGETS}{TARGET_SWEPT}")
         if wanted := " AND ".join(sql for name, sql in terms.items() if name in self.used):
-            in_stretch = "period && %(period_terms)s::text[]"
-            sources.append(f"SELECT call_id FROM approvals_terms WHERE {in_stretch} AND {wanted}")
+            sources.append(_OF_TERMS + wanted)
         if filters.status:
             sources.append(f"{_OF_CALLS}{PLAIN_STATUS} UNION ALL {_OF_CALLS}{DENIAL}")
-        return sources + [
-            _OF_CALLS + self.used[name] for name in ("reviewer", "channel") if name in self.used
-        ]
+        if filters.reviewer:
+            sources.append(f"{_OF_CALLS}{DECIDED_BY} UNION ALL {_OF_TERMS}{APPROVED_BY}")
+        if filters.channel:
+            sources.append(_OF_CALLS + self.used["channel"])
+        return sources
 
     def _look_up(self, sources: list[str], periods: int) -> Action[int | None]:
         """Covers that many periods and says how many entries it took, or None if there are too many."""

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import msgspec
 
-from approvals.models import Call
+from approvals.models import Call, Status
 from common import exactjson
 from common.steps import Action, Query
 from effects.analysis import TAKES_FROM
@@ -33,7 +33,8 @@ INSERT INTO approvals_terms (call_id, period, facets, words)
 SELECT call_id, ARRAY[%(period_term)s], string_to_array(%(facets)s, E'\\n'),
   approvals_words(%(words)s || ' ' || coalesce(masked_goal, goal)) FROM changed)"""
 _MORE = """, terms AS (
-UPDATE approvals_terms SET words = words || approvals_words(%(words)s), facets = facets || %(facets)s::text
+UPDATE approvals_terms SET words = words || approvals_words(%(words)s),
+  facets = facets || string_to_array(%(facets)s, E'\\n')
 WHERE call_id = (SELECT call_id FROM changed))"""
 
 
@@ -119,9 +120,16 @@ def of_new_call(fields: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
 def of_change(call: Call, fields: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """The same for a change. It only adds, so an edited call is still found by what it first was."""
     params = _found_by(call.id, fields, call.masked_cwd or call.cwd)
-    if not params["words"]:
+    # Whoever has the last word is found by `decided_by`. These approved a call that went on waiting.
+    waits = fields.get("status") == Status.PENDING
+    votes = exactjson.loads(fields.get("votes_json", call.votes_json) or "[]") if waits else []
+    if not (params["words"] or votes):
         return "", {}
-    return _MORE + _TARGETS, params | {"facets": facet("risk", fields.get("risk", call.risk))}
+    facets = [
+        facet("risk", fields.get("risk", call.risk)),
+        *(facet("approver", each["id"]) for each in votes),
+    ]
+    return _MORE + _TARGETS, params | {"facets": "\n".join(facets)}
 
 
 def forget(call_ids: Iterable[UUID]) -> Action[None]:

@@ -7,8 +7,10 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from .config import optional_setting
 from .errors import ConfigError, SignoffError
 from .gate import Gate
+from .records import Provenance
 
 if TYPE_CHECKING:
     from .claude import RunResult
@@ -33,8 +35,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # Not for a worker, whose runs act for whoever started them.
+    acts_for = optional_setting(None, "SIGNOFF_ACTS_FOR") if arguments.command == "run" else None
     try:
-        return _claude(arguments, Gate())
+        return _claude(arguments, Gate(provenance=Provenance(acts_for=acts_for)))
     except SignoffError as error:
         print(f"signoff-agent: {_printable(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError) else 1
@@ -84,7 +88,12 @@ def _describe(result: RunResult) -> str:
     run = result.run
     if result.error:
         return f"Run {run.run} {'could not be resumed' if result.waiting_for else 'failed'}: {result.error}"
-    if call := result.waiting_for:
+    if (call := result.waiting_for) and call.status == "approved":
+        return (
+            f"Run {run.run} has approval for {call.tool}: {call.url}\n"
+            "`signoff-agent work` resumes it, unless the agent is paused."
+        )
+    if call:
         return (
             f"Run {run.run} is waiting for a decision on {call.tool}: {call.url}\n"
             "`signoff-agent work` resumes it once that is made."

@@ -31,10 +31,13 @@ class Config:
         self.retry_seconds = _retry_seconds() if retry_seconds is None else retry_seconds
 
 
-def _setting(given: str | None, name: str, meaning: str) -> str:
+def optional_setting(given: str | None, name: str) -> str | None:
     # Env files often keep their quotes and line ends.
-    value = (os.environ.get(name, "") if given is None else given).strip().strip("'\"").strip()
-    if not value:
+    return (os.environ.get(name, "") if given is None else given).strip().strip("'\"").strip() or None
+
+
+def _setting(given: str | None, name: str, meaning: str) -> str:
+    if not (value := optional_setting(given, name)):
         raise ConfigError(f"{name} is not set. Set it to {meaning}.")
     return value
 

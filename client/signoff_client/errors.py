@@ -42,6 +42,14 @@ class ApiError(SignoffError):
         return f"Signoff refused the request ({self.status}): {self.problem.get('detail') or self.code}"
 
 
+class HeldBack(ApiError):
+    """The agent is paused, or over its rate limit. Nothing changed. A gate waits and asks again."""
+
+    def __init__(self, status: int, problem: JsonObject, retry_after: float = 1) -> None:
+        super().__init__(status, problem)
+        self.retry_after = retry_after
+
+
 class Pending(SignoffError):
     """The call needs a person, and the caller would rather pause than wait."""
 
@@ -54,7 +62,7 @@ class Pending(SignoffError):
 
 
 class TimedOut(SignoffError):
-    """Nobody decided within the caller's time limit, so the call was withdrawn."""
+    """The caller's time limit passed with no decision, or with the agent held back. Nothing still waits."""
 
 
 class NotRun(SignoffError):

@@ -6,13 +6,14 @@ from typing import Any
 
 from . import exact_json
 from .config import Config
-from .errors import ApiError, InvalidInput, Unreachable
+from .errors import ApiError, HeldBack, InvalidInput, Unreachable
 from .records import JsonObject
 from .steps import Reply, Request, Sleep, Steps
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 REPLY_SECONDS = 30.0
 LONGEST_PAUSE_SECONDS = 2.0
+HELD_BACK = ("paused", "rate_limited")
 
 
 def warn(message: str, *args: object) -> None:
@@ -47,8 +48,7 @@ def exchange(
             if not _is_temporary(reply.status, document):
                 return _result(config, reply, document)
             cause = f"HTTP {reply.status}"
-            if (asked := reply.headers.get("retry-after", "")).isdecimal():
-                pause = max(pause, min(int(asked), 60))
+            pause = max(pause, _retry_after(reply))
         left = give_up_at - time.monotonic()
         if failures and left <= 0:
             raise Unreachable(f"Can't reach Signoff at {config.url} ({cause}).", temporary=True)
@@ -56,6 +56,11 @@ def exchange(
         if failures == 5:
             warn("Can't reach Signoff at %s (%s). Still trying.", config.url, cause)
         yield Sleep(max(0, min(pause, left)))
+
+
+def _retry_after(reply: Reply) -> int:
+    asked = reply.headers.get("retry-after", "")
+    return min(int(asked), 60) if asked.isdecimal() else 0
 
 
 def _parse(body: bytes) -> JsonObject:
@@ -67,8 +72,8 @@ def _parse(body: bytes) -> JsonObject:
 
 
 def _is_temporary(status: int, document: JsonObject) -> bool:
-    # Only people can shorten a full queue, so that 429 is an answer.
-    return status >= 500 or (status == 429 and document.get("code") != "too_many_pending")
+    # Signoff's own 429s are answers, not outages.
+    return status >= 500 or (status == 429 and document.get("code") not in ("too_many_pending", *HELD_BACK))
 
 
 def _result(config: Config, reply: Reply, document: JsonObject) -> JsonObject:
@@ -81,6 +86,8 @@ def _result(config: Config, reply: Reply, document: JsonObject) -> JsonObject:
         raise Unreachable(
             f"{config.url} answered HTTP {reply.status}, but not as Signoff does. Check SIGNOFF_URL."
         )
+    if reply.status >= 400 and document.get("code") in HELD_BACK:
+        raise HeldBack(reply.status, document, _retry_after(reply) or 1)
     if reply.status >= 400:
         raise ApiError(reply.status, document)
     return document

@@ -6,22 +6,35 @@ Applications use `Gate.call`. An adapter whose framework runs the tool itself pe
 
 from __future__ import annotations
 
+import math
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from decimal import Decimal
 from functools import cached_property, partial
 from typing import Literal
 
 from . import observing
 from .api import Api, Outcome
 from .client import AsyncClient, Client
-from .errors import ApiError, InvalidInput, NotRun, Pending, SignoffError, TimedOut, Unreachable, not_run
+from .errors import (
+    ApiError,
+    HeldBack,
+    InvalidInput,
+    NotRun,
+    Pending,
+    SignoffError,
+    TimedOut,
+    Unreachable,
+    not_run,
+)
 from .exact_json import numbers_like
 from .exchange import warn
 from .heartbeat import Heartbeat
 from .records import Call, JsonObject, Provenance, ToolCall
-from .steps import Blocking, Steps
+from .steps import Blocking, Sleep, Steps
 
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
 PARTING_SECONDS = 2.0
@@ -83,6 +96,21 @@ def _queue(api: Api, request: ToolCall, attempt: str | None = None) -> Steps[Cal
     return (yield from _submit(api, request, attempt, queue=True))
 
 
+def _once_let_through(ask: Callable[[], Steps[Call]], give_up_at: float = math.inf) -> Steps[Call]:
+    """Waits out a pause or a rate limit. Each try starts afresh, as files may have changed meanwhile."""
+    told = None
+    while True:
+        try:
+            return (yield from ask())
+        except HeldBack as held:
+            why, pause = held.problem.get("detail") or held.code, held.retry_after
+        if (left := give_up_at - time.monotonic()) <= 0:
+            raise TimedOut(f"The time limit passed, so the call was not run. Nobody refused it. {why}")
+        if why != told:
+            warn("Waiting. %s", told := why)
+        yield Sleep(min(pause, left))
+
+
 class Permit:
     """Leave to run one call, once. Run it with `input`, which a reviewer may have edited."""
 
@@ -137,6 +165,7 @@ class Gate:
         expires_in: float | None = None,
         check: Callable[[], JsonObject] | None = None,
         timeout: float | None = None,
+        run_cost_usd: Decimal | float | None = None,
     ) -> Passage:
         """For `with` or `async with`. The block runs only with approval, and its end is reported."""
         run, goal, provenance = _current_run.get() or self._run
@@ -155,6 +184,7 @@ class Gate:
             check,
             annotations,
             provenance=provenance or self.provenance,
+            run_cost_usd=run_cost_usd,
         )
         return Passage(self, request, timeout)
 
@@ -165,30 +195,43 @@ class Gate:
         if_pending: Literal["wait", "pause"] = "wait",
         timeout: float | None = None,
     ) -> Steps[Permit]:
-        """A permit or an exception. With "pause", a call that needs a person raises `Pending`, unqueued."""
+        """A permit or an exception. With "pause", a call that needs a person raises `Pending`, unqueued.
+
+        So does an approved call of a paused agent. A new call of one waits, as there is nothing to resume at.
+        """
         attempt = random_key()
         api = self.api if timeout is None else self.api.within(timeout)
+        now = time.monotonic()
+        give_up_at = math.inf if timeout is None else now + timeout
+        submit = partial(_queue if if_pending == "wait" else _submit, api, request, attempt)
         call = None
         try:
-            call = yield from (_queue if if_pending == "wait" else _submit)(api, request, attempt)
+            call = yield from _once_let_through(
+                submit, min(give_up_at, now + (request.expires_in or math.inf))
+            )
             # Never the status: another process's claim also makes a call "running".
             while call.claimed is not True:
                 if call.status == "approved":
-                    call = yield from self._claim(request, call, attempt)
+                    claim = partial(self._claim, request, call, attempt)
+                    call = (
+                        yield from claim() if if_pending == "pause" else _once_let_through(claim, give_up_at)
+                    )
                 elif call.status != "pending":
                     raise not_run(call)
                 elif if_pending == "pause":
                     raise Pending(request)
                 else:
                     self._on_pending(call)
-                    call = yield from self.api.wait(call.id, timeout)
+                    call = yield from self.api.wait(call.id, give_up_at - time.monotonic())
                     if call.status == "pending":
                         raise TimedOut(f"Nobody decided within {timeout:g} seconds, so the call was not run.")
+        except HeldBack:
+            raise Pending(request) from None
         except (NotRun, Pending, GeneratorExit):
             raise
         except BaseException as error:
             # A paused call outlives this process, and so should its approval.
-            if if_pending == "wait" and (call or not isinstance(error, ApiError | InvalidInput)):
+            if if_pending == "wait" and (call or not isinstance(error, ApiError | InvalidInput | TimedOut)):
                 with suppress(SignoffError):
                     yield from self._withdraw(request, call, attempt, error)
             raise
@@ -199,7 +242,7 @@ class Gate:
 
     def enqueue(self, request: ToolCall) -> Steps[Call]:
         """Queues a paused call. `admit` the same request again once it is decided."""
-        return _queue(self.api, request)
+        return _once_let_through(partial(_queue, self.api, request))
 
     def report(self, permit: Permit, error: BaseException | None = None) -> Steps[None]:
         """Never raises for the server's sake: the tool has run, and its result belongs to the caller."""

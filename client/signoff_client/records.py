@@ -18,6 +18,8 @@ class Provenance(NamedTuple):
     toolset_version: str | None = None
     # The run's ids in other systems, such as {"trace": "4bf9…", "ticket": "OPS-12"}.
     correlation_ids: dict[str, str] | None = None
+    # The email address of the person for whom the run acts. A rule can keep them from approving its calls.
+    acts_for: str | None = None
 
 
 class ToolCall(NamedTuple):
@@ -40,6 +42,8 @@ class ToolCall(NamedTuple):
     # Where the server said to look on this machine. None until it has been asked.
     inspect: JsonObject | None = None
     provenance: Provenance | None = None
+    # What the whole run has cost so far, for the policy's limit.
+    run_cost_usd: Decimal | float | None = None
 
 
 class Record:
@@ -71,6 +75,11 @@ class Call(Record):
     preconditions: JsonObject | None
     risk: str
     verdict: str
+    why: str
+    # The policy's version with the rules and grants that applied, whom they ask, and who has approved so far.
+    policy: JsonObject
+    demands: list[JsonObject]
+    approvals: list[JsonObject]
     summary: str
     parameters: Any
     effects: list[JsonObject]
@@ -102,6 +111,7 @@ class Run(Record):
     api: str | None
     prompt_version: str | None
     toolset_version: str | None
+    acts_for: str | None
     correlation_ids: dict[str, str]
     erased_at: str | None
     input_tokens: int

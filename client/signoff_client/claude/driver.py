@@ -156,7 +156,14 @@ class Driver:
         options = replace(options, session_id=self._run.run) if goal else resuming
         prompt, refused = goal, None
         while True:
-            leg = Leg(self._agent.gate, self._run, self._confirm_lease, parked_on=parked_on, refused=refused)
+            leg = Leg(
+                self._agent.gate,
+                self._run,
+                self._confirm_lease,
+                parked_on=parked_on,
+                refused=refused,
+                cost=self._cost(),
+            )
             try:
                 await leg.play(prompt, options, self._agent.on_message)
             except Exception as error:
@@ -186,11 +193,14 @@ class Driver:
                 )
             elif isinstance(queued := await self._enqueue(request), str):
                 refused = (request.call_id, queued)
+            elif queued.run_stopped:
+                return await self.finish("stopped")
             else:
                 return await self._park(queued, tidy=goal is None)
 
     async def _enqueue(self, request: ToolCall) -> Call | str:
         """The queued call, or why there is none."""
+        request = request._replace(run_cost_usd=self._cost())
         try:
             return await self._client.perform(self._agent.gate.enqueue(request))
         except (ApiError, InvalidInput) as error:
@@ -222,6 +232,10 @@ class Driver:
         )
         return RunResult(finished, sdk_result=self._result)
 
+    def _cost(self) -> Decimal | None:
+        """Of the whole session, up to the end of the last leg in this process."""
+        return round(Decimal(self._result.total_cost_usd or 0), 6) if self._result else None
+
     def _usage(self) -> Usage:
         """The CLI counts from the start of the session, and the server wants what is new."""
         if self._result is None:
@@ -231,12 +245,11 @@ class Driver:
             m["inputTokens"] + m["cacheReadInputTokens"] + m["cacheCreationInputTokens"] for m in models
         )
         written = sum(m["outputTokens"] for m in models)
-        cost = round(Decimal(self._result.total_cost_usd or 0), 6)
         return Usage(
             self._model,
             max(0, read - self._run.input_tokens),
             max(0, written - self._run.output_tokens),
-            max(Decimal(0), cost - self._run.cost_usd),
+            max(Decimal(0), (self._cost() or Decimal(0)) - self._run.cost_usd),
         )
 
 

@@ -44,12 +44,14 @@ class Leg:
         *,
         parked_on: Call | None = None,
         refused: tuple[str, str] | None = None,
+        cost: Decimal | None = None,
     ) -> None:
         """`refused` is a deferred call that could not be queued, and what to tell the model about it."""
         self._gate = gate
         self._run = run
         self._confirm_lease = confirm_lease
         self._unseen = parked_on
+        self._cost = cost  # Of the run before this leg: the CLI tells it only when a leg ends.
         self._refused = dict([refused] if refused else [])
         self._permits: dict[str, Permit] = {}
         self._paused: dict[str, ToolCall] = {}
@@ -116,7 +118,9 @@ class Leg:
             return answers.deny(self._refused[id])
         if tool == "StructuredOutput" and self._structured:
             return answers.allow(input)  # The run's final answer, with no effect of its own.
-        request = self._with_reason(ToolCall(self._run.run, id, tool, input, cwd=event["cwd"]))
+        request = self._with_reason(
+            ToolCall(self._run.run, id, tool, input, cwd=event["cwd"], run_cost_usd=self._cost)
+        )
         can_defer = not event.get("agent_id")  # The CLI loses a call that is deferred inside a subagent.
         try:
             await self._confirm_lease()

@@ -165,6 +165,7 @@ def provenance_of(options: ClaudeAgentOptions, stated: Provenance | None) -> Pro
         stated.prompt_version or f"{sdk}, sha256:{_hash(options.system_prompt)[:12]}",
         stated.toolset_version or f"{sdk}, sha256:{_hash(_toolset(options))[:12]}",
         stated.correlation_ids or trace or None,
+        stated.acts_for,
     )
 
 
