@@ -48,6 +48,8 @@ class Findings:
         self.scripts: list[str] = []
         self.deletes: list[str] = []
         self.secret_words: set[str] = set()
+        # Where paths really lead, as the agent's machine reports.
+        self.links: dict[str, str] = {}
         self.drafts: list[Draft] = []
         # The part that findings go to just now, and the fields of the part that takes all others.
         self.draft: Draft | None = None
@@ -66,7 +68,7 @@ class Findings:
         known: bool = True,
         lasting: bool = False,
         path: bool = False,
-        configures: bool = False,
+        configures: bool | None = None,
     ) -> None:
         """`says` is a sentence with `{}` for the target or, if it quotes the call, the parts around it.
 
@@ -74,7 +76,8 @@ class Findings:
         on the agent's machine.
         """
         before, after = says.split("{}", 1) if isinstance(says, str) else says
-        configures = configures or (path and verb in CHANGES and is_setting(target))
+        if configures is None:
+            configures = path and verb in CHANGES and any(map(is_setting, self._both_ends(target)))
         finding = Finding(
             verb, before, target, after, None if lasting else VERBS[verb][1], known, path, configures
         )
@@ -158,6 +161,13 @@ class Findings:
             text = mask_words(mask_text(text[: length * 20]), self.secret_words)
         return shown(text, length)
 
+    def _both_ends(self, path: str) -> set[str]:
+        return {path, self.links.get(path, path)}
+
+    def _is_inside(self, path: str) -> bool:
+        is_within = all(paths.is_inside(each, self.cwd) for each in self._both_ends(path))
+        return is_within and paths.is_project(self.cwd)
+
     def _masked(self, text: str) -> str:
         if self.secret_words:
             return mask_words(mask_text(text), self.secret_words)
@@ -198,7 +208,7 @@ class Findings:
                 each.reversible,
                 each.known,
                 each.path,
-                each.path and paths.is_inside(each.target, self.cwd) and paths.is_project(self.cwd),
+                each.path and self._is_inside(each.target),
                 each.configures,
             )
             for each in found

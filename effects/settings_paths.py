@@ -25,13 +25,13 @@ claude.md claude.local.md .claude.json agents.md agents.override.md agent.md gem
 .cursorrules .windsurfrules .roomodes .aider.conf.yml opencode.json opencode.jsonc .devcontainer.json
 .envrc .mise.toml mise.toml .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc
 .zshenv .zprofile .zlogin .zlogout .kshrc .cshrc .inputrc .vimrc .exrc .nvim.lua .ripgreprc authorized_keys
-.npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs sitecustomize.py usercustomize.py
+.npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs
 """.split()
 )
 _NAMES = _FOLDERS | _FILES
 # The system's settings; an editor's workspace; Python's start-up files; a Windows short name, such as GIT~1.
 _ALSO = re.compile(
-    r"^(/private)?/etc(/|$)|^/var/spool/cron|/launch(agents|daemons)\b|\.code-workspace$|site-packages/[^/]*\.pth$|\w~\d"
+    r"^(/private)?/etc(/|$)|^/var/spool/cron|/launch(agents|daemons)\b|\.code-workspace$|site-packages/([^/]*\.pth|\w+customize\.py)$|\w~\d"
 )
 # Claude Code keeps whole checkouts there.
 _WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")

@@ -21,7 +21,9 @@ xargs find fd sh bash dash docker-compose
 )
 # Their operands or input are code.
 _TAKE_CODE = set(
-    "interpreter shell python eval sudo new_container pod_command awk psql mysql sqlite mongo redis tmux".split()
+    """
+interpreter shell python eval sudo new_container pod_command awk psql mysql sqlite mongo redis tmux
+""".split()
 )
 _RUN_TEXT = {"source", ".", "trap", "alias"}
 _CODE_ROLES = {"program", "code", "script", "shell"}

@@ -86,6 +86,8 @@ def _link(use: Use, report: Report, path: str, verb: str, exposes: Exposes) -> s
     if real is None or real == path:
         return ""
     use.findings.check_path(verb, real, exposes)
+    if real != f"/private{path}":  # where macOS keeps /tmp and /var
+        use.findings.links[path] = real
     return f" leads to {real}, which"
 
 

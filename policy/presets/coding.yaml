@@ -7,9 +7,11 @@
 # - files that configure hooks, git, CI, the shell or an agent, and files that may hold secrets;
 # - anything outside the working folder, and everything if that is unknown, / or a home folder;
 # - deleting, and running code, tests included: the agent may just have written that code;
-# - ln, chmod, chown, archives, and cp or mv with options. They can make a file executable, or make
-#   a link through which a later write leaves the folder. A link that is already there can't be
-#   seen in a shell command.
+# - ln, chmod, chown, archives, and cp or mv with options or wildcards. They can make a file
+#   executable, or make a link through which a later write leaves the folder;
+# - sed with a backup, whose name is not checked.
+#
+# A link that is already there is noticed only for Write and Edit, if the agent's machine reports it.
 reads: allow
 unlisted_tools: ask
 rules:
@@ -23,8 +25,9 @@ rules:
     # A redirect is a part of its own, whose command is "> PATH" or ">> PATH".
     when: >-
       tool == "Bash" && !touches_secrets
-      && (subcommand in ["mkdir", "touch", "tee", "sed"]
-          || (subcommand in ["cp", "mv"] && !input.command.matches(" ['\"]?-"))
+      && (subcommand in ["mkdir", "touch", "tee"]
+          || (subcommand in ["cp", "mv"] && !input.command.matches(" ['\"]?-|[*?\\[]"))
+          || (subcommand == "sed" && !input.command.matches(" ['\"]?(-[a-zA-Z]*[iI][^ ]|--in-place=|-[a-zA-Z]*[iI] '?[.])"))
           || input.command.startsWith(">"))
       && effects.all(e, e.verb in ["read", "write"] && e.inside && !e.configures)
     then: allow
