@@ -77,7 +77,9 @@ class Findings:
         """
         before, after = says.split("{}", 1) if isinstance(says, str) else says
         if configures is None:
-            configures = path and verb in CHANGES and any(map(is_setting, self._both_ends(target)))
+            configures = (
+                path and verb in CHANGES and any(map(is_setting, {target, self.links.get(target, target)}))
+            )
         finding = Finding(
             verb, before, target, after, None if lasting else VERBS[verb][1], known, path, configures
         )
@@ -159,14 +161,14 @@ class Findings:
     def shown(self, text: str, length: int) -> str:
         if self.secret_words:
             text = mask_words(mask_text(text[: length * 20]), self.secret_words)
+        elif text in self._public:
+            return one_line(text, length)
         return shown(text, length)
 
-    def _both_ends(self, path: str) -> set[str]:
-        return {path, self.links.get(path, path)}
-
     def _is_inside(self, path: str) -> bool:
-        is_within = all(paths.is_inside(each, self.cwd) for each in self._both_ends(path))
-        return is_within and paths.is_project(self.cwd)
+        if path in self.links and not paths.is_inside(self.links[path], self.cwd):
+            return False
+        return paths.is_inside(path, self.cwd) and paths.is_project(self.cwd)
 
     def _masked(self, text: str) -> str:
         if self.secret_words:

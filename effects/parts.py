@@ -29,19 +29,26 @@ def finished(
     """What no draft accounts for makes one more part, whose fields are `rest`."""
     if not (drafts or rest):
         return []
-    positions = {each: n for n, each in enumerate(dict.fromkeys(found))}
+    positions: dict[Finding, int] = {}
+    # By identity: a finding that no draft holds may be equal to one that a draft does.
+    places = {id(each): positions.setdefault(each, len(positions)) for each in found}
+    unclaimed = places.copy()
     parts: dict[tuple[object, ...], Part] = {}
-    claimed: set[int] = set()
     for draft in drafts:
-        claimed.update(map(id, draft.found))
-        effects = sorted({positions[each] for each in draft.found if each in positions})
+        effects = []
+        for each in map(id, draft.found):
+            if each in places:
+                effects.append(places[each])
+                unclaimed.pop(each, None)
+        if len(effects) > 1:
+            effects = sorted(set(effects))
         key = (draft.name, draft.text, draft.subcommand, *effects)
         if key not in parts:
             text, subcommand = masked(draft.text), draft.subcommand
             if text != draft.text and not set(subcommand.split()) <= set(text.split()):
                 subcommand = ""
             parts[key] = Part({draft.name: text, **(draft.more or {})}, subcommand, effects)
-    if others := {positions[each] for each in found if id(each) not in claimed}:
+    if others := set(unclaimed.values()):
         return [
             Part({name: masked(text) for name, text in rest.items()}, "", sorted(others)),
             *parts.values(),

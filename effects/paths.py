@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _DISK = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|r?disk|mapper|mmcblk|dm-|md\d|loop)")
@@ -15,6 +16,7 @@ def is_absolute(path: str) -> bool:
     return path.startswith(("/", "~")) or bool(_WINDOWS.match(path))
 
 
+@lru_cache(64)
 def is_project(folder: str) -> bool:
     """Whether being inside it says anything: it is known, and neither the root nor a home folder."""
     return is_absolute(folder) and not _TOO_WIDE.fullmatch(folder)

@@ -31,7 +31,8 @@ claude.md claude.local.md .claude.json agents.md agents.override.md agent.md gem
 _NAMES = _FOLDERS | _FILES
 # The system's settings; an editor's workspace; Python's start-up files; a Windows short name, such as GIT~1.
 _ALSO = re.compile(
-    r"^(/private)?/etc(/|$)|^/var/spool/cron|/launch(agents|daemons)\b|\.code-workspace$|site-packages/([^/]*\.pth|\w+customize\.py)$|\w~\d"
+    r"^(/private)?/etc(/|$)|^/var/spool/cron|/launch(agents|daemons)\b|\.code-workspace$"
+    r"|site-packages/([^/]*\.pth|\w+customize\.py)$|\w~\d"
 )
 # Claude Code keeps whole checkouts there.
 _WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
@@ -45,9 +46,9 @@ def configures(path: str, *, glob: bool = False, hidden_too: bool = False) -> bo
     """With `glob`, whether it may. A shell's wildcards skip names that start with a dot, and find's don't."""
     if len(path) > LONGEST_PATH or path.endswith(_BARE_REPOSITORY):
         return True
-    path = _WORKTREE.sub("", _IGNORED.sub("", path).casefold())
+    path = _WORKTREE.sub("", (path if path.isascii() else _IGNORED.sub("", path)).casefold())
     # Windows drops a name's last dots and spaces, and what follows a colon names a stream of the same file.
-    *folders, last = (name.partition(":")[0].rstrip(". ") for name in path.replace("\\", "/").split("/"))
+    *folders, last = [name.partition(":")[0].rstrip(". ") for name in path.replace("\\", "/").split("/")]
     if last in _NAMES or not _NAMES.isdisjoint(folders) or _ALSO.search(path):
         return True
     return glob and (

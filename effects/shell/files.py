@@ -96,7 +96,7 @@ def touch(walker: "Walker", scope: Scope, how: str, word: Word, kind: Touch | No
         known=known,
         lasting=kind.lasting,
         path=known and not scope.where and not (scope.other_cwds and not word.text.startswith(("/", "~"))),
-        configures=kind.verb in CHANGES and _may_configure(walker, scope, word, kind),
+        configures=kind.verb in CHANGES and _may_configure(walker, scope, word, path, kind),
     )
     check(walker, scope, word, kind.verb, kind.exposes)
     if known and not scope.where:
@@ -108,9 +108,8 @@ def touch(walker: "Walker", scope: Scope, how: str, word: Word, kind: Touch | No
         findings.warn(FROM_THE_NETWORK)
 
 
-def _may_configure(walker: "Walker", scope: Scope, word: Word, kind: Touch) -> bool:
-    for cwd in (scope.cwd, *scope.other_cwds):
-        path = locate(scope, word, cwd).text
+def _may_configure(walker: "Walker", scope: Scope, word: Word, likeliest: str, kind: Touch) -> bool:
+    for path in (likeliest, *(locate(scope, word, cwd).text for cwd in scope.other_cwds)):
         if configures(path, glob=word.glob, hidden_too=word.picked):
             return True
         # The working folder as a whole, with its .git.

@@ -174,9 +174,13 @@ class Program:
         }
 
     @cached_property
+    def runs_code(self) -> bool:
+        return any(does.verb == "run" for does in self.base.does)
+
+    @cached_property
     def about(self) -> set[str]:
         """Options that, given alone, only print help or a version."""
-        runs_code = any(does.verb == "run" for does in self.base.does) or self.style in ("raw", "posix")
+        runs_code = self.runs_code or self.style in ("raw", "posix")
         is_guess = "*" in self.name  # a pattern also matches subcommands that we have never heard of
         usual = "--help" if " " in self.name else "--help --version"  # a subcommand may ignore --version
         usual += f" {self.parent.fields.get('shared_about', '')}" if self.parent else ""

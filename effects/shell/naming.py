@@ -59,8 +59,10 @@ def quoted(word: Word) -> str:
 
 
 def normal_form(words: list[Word]) -> str:
-    line = " ".join(map(quoted, words))
-    return line if words[0].exact else f"(unknown program) {line}"
+    line = " ".join(
+        [word.text if word.text.isalpha() and word.fixed is None else quoted(word) for word in words]
+    )
+    return line if words[0].fixed is None else f"(unknown program) {line}"
 
 
 def is_transparent(call: Invocation) -> bool:
@@ -81,18 +83,19 @@ def names_inner(call: Invocation) -> bool:
 def subcommand(call: Invocation, inner: list[Draft]) -> str:
     """`inner` are the commands that this one runs."""
     program, names = call.program, " ".join(call.names)
-    if is_module(call):
+    handler = program.fields.get("handler")
+    if handler == "python" and is_module(call):
         module = call.operands[0].text
         kind = inner[0].subcommand if inner else module * (module == "unittest")
         return kind and " ".join([names, "-m", module, *kind.split()[1:]])
-    if program.fields.get("handler") in _TAKE_CODE or "where" in program.fields or names in _RUN_TEXT:
+    if handler in _TAKE_CODE or "where" in program.fields or names in _RUN_TEXT:
         return ""
     if inner:
         if names_inner(call):
             return inner[0].subcommand and f"{names} {inner[0].subcommand}"
         return names if len(call.names) > 1 or names == "find" else ""
     is_group = bool(program.subcommands) and not program.base.operands and bool(call.operands)
-    if not (_runs_code(call) or (is_group and not program.base.does)):
+    if not (call.program.runs_code or (is_group and not program.base.does)):
         return names
     if names in _BUILDERS:
         targets = [word for word in call.operands if "=" not in word.text and not word.text.isdecimal()]
@@ -107,9 +110,11 @@ def subcommand(call: Invocation, inner: list[Draft]) -> str:
 
 def goes_beyond(call: Invocation, draft: Draft) -> bool:
     """Whether its arguments may run more than its subcommand says, as in `git -c core.pager=… log`."""
-    if not any(each.verb == "run" for each in draft.found):
+    if "run" not in [each.verb for each in draft.found]:
         return False
-    if not (_runs_code(call) or is_module(call) or (call.program.subcommands and not call.program.base.does)):
+    if not (
+        call.program.runs_code or is_module(call) or (call.program.subcommands and not call.program.base.does)
+    ):
         return True
     is_builder = call.names[0] in _BUILDERS
     return any(option.role in _CODE_ROLES for option in call.options) or any(
@@ -123,10 +128,6 @@ def goes_beyond(call: Invocation, draft: Draft) -> bool:
         or (word.text in ("-c", "-p") and call.names[-1] in _LAUNCHERS)
         for word in call.words[1:]
     )
-
-
-def _runs_code(call: Invocation) -> bool:
-    return any(does.verb == "run" for does in call.program.base.does)
 
 
 def _with(names: str, operands: list[Word]) -> str:

@@ -70,11 +70,10 @@ class Walker:
 
     def run(self, words: list[Word], scope: Scope, stdin: Stream) -> Stream:
         """One program with its arguments."""
-        self.spend(1 + len(words) // 20)
         if self._depth > MOST_WRAPPERS:
             raise Unreadable("very deep nesting")
         draft = Draft("command", naming.normal_form(words))
-        self.spend(len(draft.text) // CHARACTERS_A_STEP)
+        self.spend(1 + len(words) // 20 + len(draft.text) // CHARACTERS_A_STEP)
         outer, beside, self.inner = self.findings.begin(draft), self.inner, []
         beside.append(draft)
         self._depth += 1
@@ -108,9 +107,9 @@ class Walker:
 
     def _redirect(self, scope: Scope, operator: str, how: str, target: Word) -> None:
         self.spend(len(target.text) // CHARACTERS_A_STEP)
-        path, known = files.locate(scope, target)
-        if path == "/dev/null" and target.exact:
+        if target.text == "/dev/null" and target.exact:
             return
+        path, known = files.locate(scope, target)
         with self._apart(f"{operator} {naming.quoted(Word(path) if known and target.exact else target)}"):
             files.touch(self, scope, how, target)
 
