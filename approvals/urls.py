@@ -1,5 +1,6 @@
 from django.urls import path
 
+from approvals.autonomy import pages as autonomy
 from approvals.exports.view import export
 from approvals.pages import brakes, bulk, history, inbox, record, remembering, retention, review, rules, seals
 from approvals.pages.editing.view import edit
@@ -25,6 +26,9 @@ urlpatterns = [
     path("policy", rules.rules, name="policy"),
     path("policy/edit", rules.editor, name="policy_editor"),
     path("policy/versions/<int:number>", rules.version, name="policy_version"),
+    path("policy/autonomy", autonomy.autonomy, name="autonomy"),
+    path("policy/backtest", autonomy.backtest, name="backtest"),
+    path("calls/<uuid:call_id>/incident", autonomy.incident, name="incident"),
     path("runs", listing.runs, name="runs"),
     path("runs/new", starting.start, name="start_run"),
     path("runs/<uuid:run_id>", detail.detail, name="run"),

@@ -4,10 +4,11 @@ import hashlib
 
 from django.db import transaction
 
+from accounts.access import require_admin
 from accounts.models import Agent, Membership, Role, Team, Workspace
 from audit.actors import Actor
 from audit.log import Entry, record
-from common.errors import Conflict, Forbidden, NotFound
+from common.errors import Conflict, NotFound
 from policy.loading import cleaned, load, presets
 from policy.models import Version
 from policy.rules import Policy
@@ -29,8 +30,7 @@ def source_of(workspace_id: int, number: int | None = None) -> str:
 
 def apply_policy(actor: Actor, source: str, based_on: int | None = None) -> Version:
     """Returns the version in force. `based_on` is the one that the author started from, 0 for the default."""
-    if actor.kind != "system" and Role.ADMIN not in actor.roles:
-        raise Forbidden("Only an admin can change the policy.")
+    require_admin(actor)
     source = cleaned(source)
     load(source)
     with transaction.atomic():

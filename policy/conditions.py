@@ -3,12 +3,11 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from policy.tokens import Tokens
+from policy.rewriting import rewritten
 
 MOST_COMPILED = 8192
 # Functions that CEL lacks here, by their names in `cel.stdlib`. Only a rule that calls one pays for it.
 EXTRAS = {"lowerAscii": "lower_ascii", "upperAscii": "upper_ascii", "trim": "trim", "split": "split"}
-MACROS = ("exists", "all", "exists_one", "existsOne", "filter", "map")
 
 
 class Condition(NamedTuple):
@@ -23,45 +22,13 @@ def compiled(when: str) -> Condition:
     import cel
 
     try:
-        program = cel.compile(_strictly_typed(when))
+        program = cel.compile(rewritten(when))
     except ValueError:
         return Condition(None, frozenset())
     extras = tuple(
         (name, getattr(cel.stdlib, EXTRAS[name])) for name in program.functions() if name in EXTRAS
     )
     return Condition(program, frozenset(program.variables()), extras)
-
-
-def _strictly_typed(when: str) -> str:
-    """In CEL `"500" == 500` is just false, so an agent could pass a rule by sending another type.
-
-    Ordering does fail between types. So each comparison of input with literals gets an ordering beside it,
-    which changes nothing while the types agree.
-    """
-    tokens, roots, pieces, done = Tokens(when), {"input"}, [], 0
-    for n, token in enumerate(tokens):
-        if token.text not in roots or tokens.at(n - 1).text == ".":
-            continue
-        end = n + 1
-        while True:
-            if tokens.at(end).text == "." and tokens.at(end + 2).text != "(":
-                end += 2
-            elif tokens.at(end).text == "[" and tokens.at(end + 2).text == "]":
-                end += 3
-            else:
-                break
-        if tokens.at(end).text == "." and tokens.at(end + 1).text in MACROS:
-            roots.add(tokens.at(end + 3).text)
-        if not (found := tokens.compared(n, end)):
-            continue
-        sign, literals, first, last = found
-        if len({each.kind for each in literals}) == 1:
-            path, one = "".join(each.text for each in tokens[n:end]), literals[0].text
-            start, stop = tokens[first].start, tokens[last - 1].start + len(tokens[last - 1].text)
-            never = f"({path} < {one} && false == ({path} < {one}))"
-            pieces += [when[done:start], f"({when[start:stop]} {'&& !' if sign == '!=' else '|| '}{never})"]
-            done = stop
-    return "".join(pieces) + when[done:]
 
 
 def context_of(variables: dict[str, Any]) -> Any:

@@ -66,9 +66,16 @@ def views_of(facts: Facts) -> tuple[View, list[View]]:
     whole, parts = View(input, "", analysis.risk, analysis.effects), []
     for part in analysis.parts:
         effects = [analysis.effects[n] for n in part.effects]
-        risk = max((VERBS[each["verb"]][0] for each in effects), key=SEVERITY.__getitem__, default="read")
-        parts.append(View(input | part.input, part.subcommand, risk, effects))
+        parts.append(View(input | part.input, part.subcommand, _risk_of(effects), effects))
+    # Should the parts ever fail to account for an effect, it still needs an allowance.
+    owned = {n for part in analysis.parts for n in part.effects}
+    if parts and (stray := [each for n, each in enumerate(analysis.effects) if n not in owned]):
+        parts.append(View(input, "", _risk_of(stray), stray))
     return whole, parts or [whole]
+
+
+def _risk_of(effects: list[dict[str, Any]]) -> str:
+    return max((VERBS[each["verb"]][0] for each in effects), key=SEVERITY.__getitem__, default="read")
 
 
 def variables_of(facts: Facts, gist: Gist, view: View) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from typing import Any
 
 from effects.analysis import SEVERITY, VERBS, Effect
 from policy import conditions
-from policy.tokens import Token, Tokens
+from policy.tokens import MACROS, Token, Tokens
 from policy.values import unknown
 
-# A value's shape: a mapping of fields, a list of one shape, the texts that it can be, a type, or None for any.
+# A value's shape: a mapping of fields, a list of one shape, its possible texts, a type, or None for any.
 _EFFECT: dict[str, Any] = {
     **{each.name: None for each in fields(Effect)},
     **{"verb": tuple(VERBS), "target": str, "text": str, "reversible": bool, "known": bool},
-    **{"path": str, "inside": bool, "configures": None},
+    **{"path": bool, "inside": bool, "configures": bool},
 }
 VARIABLES: dict[str, Any] = {
     "tool": str,
@@ -53,7 +53,7 @@ _OF_TIMES = (
     "Minutes",
     "Seconds",
 )
-_METHODS = ("size", *_OF_TEXT, *conditions.MACROS, *(f"get{name}" for name in _OF_TIMES))
+_METHODS = ("size", *_OF_TEXT, *MACROS, *(f"get{name}" for name in _OF_TIMES))
 _SLIPS = {
     "=": "Write == to compare, not =.",
     "and": "Write && instead of “and”.",
@@ -111,7 +111,7 @@ def _misnamed(tokens: Tokens) -> Iterator[str]:
         before, after = tokens.at(n - 1).text, tokens.at(n + 1).text
         if text in ("(", "[", "{"):
             bound, item = {}, shape[0] if isinstance(shape, list) else None
-            if text == "(" and before in conditions.MACROS and tokens.at(n - 2).text == ".":
+            if text == "(" and before in MACROS and tokens.at(n - 2).text == ".":
                 bound = {after: item}
                 if after in VARIABLES:
                     yield f"“{after}” is a variable already. Give the item another name."
@@ -156,7 +156,7 @@ def _miscalled(tokens: Tokens, n: int, shape: Any) -> Iterator[str]:
         yield unknown("function", name, _METHODS)
     elif name in _OF_TEXT and (isinstance(shape, list | dict) or tokens.at(n - 2).text == "input"):
         yield f"{name} works on text, which {tokens.at(n - 2).text} is not."
-    elif name in conditions.MACROS and tokens.at(n + 3).text != ",":
+    elif name in MACROS and tokens.at(n + 3).text != ",":
         yield f"{name} takes a name and a condition, like effects.{name}(e, e.known)."
     elif name == "matches" and argument.kind == "text" and tokens.at(n + 3).text == ")":
         yield from _bad_pattern(argument)

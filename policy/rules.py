@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
+from uuid import uuid4
 
 Then = Literal["allow", "ask", "deny"]
 
@@ -51,6 +52,14 @@ class Policy:
     limits: Limits = NO_LIMITS
     # By the agent's name in lower case. Each is whole: it includes what it takes over from `limits`.
     agent_limits: dict[str, Limits] = field(default_factory=dict)
+    # Unlike its address, this survives being sent to another process, whose caches then recognise it.
+    identity: int = field(default_factory=lambda: uuid4().int, init=False, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Policy) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
 
     def limits_of(self, agent: str) -> Limits:
         return self.agent_limits.get(agent.lower(), self.limits)

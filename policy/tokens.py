@@ -13,6 +13,7 @@ _TOKEN = re.compile(
     |(?P<sign>[=!<>]=|&&|\|\||\S)""",
     re.VERBOSE | re.DOTALL,
 )
+MACROS = ("exists", "all", "exists_one", "existsOne", "filter", "map")
 LITERALS = ("text", "number", "truth")
 
 

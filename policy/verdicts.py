@@ -1,7 +1,7 @@
 """The verdict on a call. Deny beats ask, ask beats allow and every grant, and order never matters."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from effects import Analysis
@@ -14,6 +14,7 @@ from policy.scopes import Remembered
 QUESTION_TOOL = "AskUserQuestion"
 TOO_SLOW = "it took too long"
 _OF_A_PART = frozenset(("input", "subcommand", "risk", "effects"))
+_FROM_ANALYSIS = frozenset(("subcommand", "risk", "effects", "touches_secrets"))
 _DONE = {"deny": "denies", "ask": "asks about", "allow": "allows"}
 
 # Rules that hold for a call: for each, nothing, or why it could not be evaluated.
@@ -30,6 +31,9 @@ class Verdict(NamedTuple):
     earned: tuple[str, ...] = ()
     # A rule, the catalogue or the kind of call demands a person, so that no grant would help.
     insisted: bool = False
+
+
+_NOT_ANALYSED = Verdict("ask", "A call that could not be analysed goes to a person.", insisted=True)
 
 
 def by_default(gist: Gist | Analysis, risk: str | None = None) -> Verdict:
@@ -49,18 +53,22 @@ def judge(policy: Policy, facts: Facts, grants: Sequence[Remembered] = ()) -> Ve
         return _held(policy, facts, {}) or _unmatched(policy, gist, gist.risk)
 
     whole, parts = views_of(facts)
+    if not facts.analysed:
+        return _unanalysed(policy, facts, variables_of(facts, gist, whole))
     views = parts if parts == [whole] else [*parts, whole]
-    seen = [conditions.context_of(variables_of(facts, gist, view)) for view in views if holding or allowing]
+    seen = [_Seen(policy, facts, gist, view) for view in views]
     matches: Matches = {}
-    for rule, needs in holding:
-        # The whole of a compound call has no subcommand.
-        contexts = seen[: len(parts)] if "subcommand" in needs else seen if needs & _OF_A_PART else seen[:1]
-        for context in contexts:
-            if (result := conditions.outcome(rule.when, context)) is True:
-                matches[rule] = ""
-                break
-            if result:
-                matches[rule] = str(result)
+    for n, each in enumerate(seen):
+        for rule, needs in each.holding:
+            if (n and not needs & _OF_A_PART) or matches.get(rule) == "":
+                continue
+            # The whole of a compound call has no subcommand, so there a rule counts if it holds without one.
+            if n == len(parts) and "subcommand" in needs:
+                if conditions.outcome(rule.when, each.without_subcommand) is True:
+                    matches[rule] = ""
+            elif result := conditions.outcome(rule.when, each.context):
+                matches[rule] = "" if result is True else result
+    matches = dict(sorted(matches.items(), key=lambda match: match[0].name))
     return _held(policy, facts, matches) or _by_parts(policy, facts, gist, whole, parts, seen, grants)
 
 
@@ -93,6 +101,52 @@ def _candidates(policy: Policy, tool: str) -> tuple[_Candidates, _Candidates]:
     )
 
 
+@lru_cache(4096)
+def _narrowed(
+    policy: Policy, tool: str, agent: tuple[tuple[str, str], ...], subcommand: str, risk: str
+) -> tuple[_Candidates, _Candidates]:
+    """The same, without those that these make false too. They repeat from call to call, unlike the input."""
+    holding, allowing = _candidates(policy, tool)
+    if not (holding or allowing):
+        return holding, allowing
+    known = {"agent": dict(agent), "risk": risk} | ({"subcommand": subcommand} if subcommand else {})
+    context = conditions.context_of(known | {"tool": tool})
+
+    def possible(rules: _Candidates) -> _Candidates:
+        return [
+            each for each in rules if each[1].isdisjoint(known) or conditions.outcome(each[0].when, context)
+        ]
+
+    return possible(holding), possible(allowing)
+
+
+class _Seen:
+    """One view of a call, with the rules that may hold for it."""
+
+    def __init__(self, policy: Policy, facts: Facts, gist: Gist, view: View) -> None:
+        self.variables, agent = variables_of(facts, gist, view), tuple(facts.agent.items())
+        self.holding, self.allowing = _narrowed(policy, facts.tool, agent, view.subcommand, view.risk)
+
+    @cached_property
+    def context(self) -> Any:
+        return conditions.context_of(self.variables)
+
+    @cached_property
+    def without_subcommand(self) -> Any:
+        return conditions.context_of({k: v for k, v in self.variables.items() if k != "subcommand"})
+
+
+def _unanalysed(policy: Policy, facts: Facts, variables: dict[str, Any]) -> Verdict:
+    """A rule that needs the analysis has failed, or making a call too slow to analyse would get round it."""
+    context = conditions.context_of({k: v for k, v in variables.items() if k not in _FROM_ANALYSIS})
+    matches: Matches = {}
+    for rule, needs in _candidates(policy, facts.tool)[0]:
+        if result := conditions.outcome(rule.when, context):
+            fault = "the call could not be analysed" if needs & _FROM_ANALYSIS else str(result)
+            matches[rule] = "" if result is True else fault
+    return _held(policy, facts, matches) or _NOT_ANALYSED
+
+
 def _insisting(why: str) -> Verdict:
     return Verdict("ask", why, insisted=True)
 
@@ -112,7 +166,7 @@ def _held(policy: Policy, facts: Facts, matches: Matches) -> Verdict | None:
         return _insisting("A question always goes to a person.")
     if facts.listing == "changed":
         return _insisting("This tool's definition has changed since an admin confirmed it.")
-    return None if facts.analysed else _insisting("A call that could not be analysed goes to a person.")
+    return None if facts.analysed else _NOT_ANALYSED
 
 
 def _demand(rule: Rule, facts: Facts) -> Demand:
@@ -121,7 +175,7 @@ def _demand(rule: Rule, facts: Facts) -> Demand:
         rule.approvals,
         rule.teams,
         rule.people,
-        (facts.run["acts_for"] or facts.agent["owner"]) if rule.not_requester else "",
+        (facts.run["acts_for"] or facts.agent["owner"]).strip().lower() if rule.not_requester else "",
         rule.browser_only,
         rule.remind_after,
         rule.escalate_after,
@@ -153,7 +207,7 @@ def _by_parts(
     gist: Gist,
     whole: View,
     parts: list[View],
-    seen: list[Any],
+    seen: list[_Seen],
     grants: Sequence[Remembered],
 ) -> Verdict:
     """Every part needs an allowance of its own."""
@@ -167,8 +221,8 @@ def _by_parts(
         is_clear = all_known and part.effects and all(effect["verb"] != "run" for effect in part.effects)
         allowing = [
             rule
-            for rule, needs in _candidates(policy, facts.tool)[1]
-            if (is_clear or "effects" not in needs) and conditions.outcome(rule.when, seen[n]) is True
+            for rule, needs in seen[n].allowing
+            if (is_clear or "effects" not in needs) and conditions.outcome(rule.when, seen[n].context) is True
         ]
         rules |= dict.fromkeys(allowing, "")
         if any(facts.luck >= rule.sample for rule in allowing):

@@ -1,6 +1,7 @@
 """`signoff explain`: what calls would do, with no server and no database."""
 
 import sys
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import click
@@ -8,7 +9,8 @@ import click
 import effects
 from common import exactjson
 from common.errors import Invalid, Refusal
-from policy.verdicts import by_default
+from policy.facts import Facts
+from policy.verdicts import by_default, judge
 from signoff.datadir import data_dir_path
 
 SHOWN = ("summary", "parameters", "effects", "warnings", "diff")
@@ -16,14 +18,15 @@ SHOWN = ("summary", "parameters", "effects", "warnings", "diff")
 
 @click.command()
 @click.argument("file", type=click.File("rb"), default="-")
-def explain(file: BinaryIO) -> None:
+@click.option("--policy", "policy_file", type=click.File("rb"), help="Judge by this file, and add `why`.")
+def explain(file: BinaryIO, policy_file: BinaryIO | None) -> None:
     """Say what calls would do.
 
     Reads JSON Lines of {tool, input, cwd?, schema?} from FILE or standard input, and prints a line of JSON
     for each. A line that can't be read is reported as opaque, with an `error`, and the exit status is then 1.
     """
     private_folders = [str(data_dir_path())]
-    failed = False
+    failed, judged = False, _judge_in(policy_file) if policy_file else None
     for number, line in enumerate(file, 1):
         if not (line := line.removeprefix(b"\xef\xbb\xbf").strip()):
             continue
@@ -35,9 +38,29 @@ def explain(file: BinaryIO) -> None:
             analysis, error = effects.analyse("an unreadable call", {}), {"error": refusal.detail}
             failed = True
         result = {"risk": analysis.risk, "verdict": by_default(analysis).then}
+        if judged and not error:
+            result |= judged(tool, input, cwd, analysis)
         shown = {name: value for name in SHOWN if (value := getattr(analysis, name)) is not None}
         click.echo(exactjson.encode(result | shown | error))
     sys.exit(failed)
+
+
+def _judge_in(file: BinaryIO) -> Callable[..., dict[str, str]]:
+    from approvals.assessment import stored_analysis
+    from policy.linting import VARIABLES
+    from policy.loading import load
+    from signoff.commands.policy import source_in
+
+    policy = load(source_in(file))
+    agent, run = (dict.fromkeys(VARIABLES[name], "") for name in ("agent", "run"))
+
+    def judged(tool: str, input: Any, cwd: str | None, analysis: effects.Analysis) -> dict[str, str]:
+        verdict = judge(
+            policy, Facts(tool, exactjson.dumps(input), cwd, stored_analysis(analysis), agent, run)
+        )
+        return {"verdict": verdict.then, "why": verdict.why}
+
+    return judged
 
 
 def _call_in(row: Any) -> tuple[str, dict[str, Any], str | None, Any]:
