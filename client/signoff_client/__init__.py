@@ -20,6 +20,7 @@ from .errors import (
     SignoffError,
     TimedOut,
     Unreachable,
+    Waiting,
 )
 from .gate import Gate, Permit, in_run
 from .records import Call, Provenance, Run, ToolCall
@@ -47,6 +48,7 @@ __all__ = [
     "TimedOut",
     "ToolCall",
     "Unreachable",
+    "Waiting",
     "gated",
     "in_run",
 ]

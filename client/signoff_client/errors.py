@@ -61,6 +61,17 @@ class Pending(SignoffError):
         return "The call needs a person's approval."
 
 
+class Waiting(SignoffError):
+    """The call is in the queue. Make it again, with the same run and `call_id`, once it is decided."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self.call = call
+
+    def __str__(self) -> str:
+        return f"The call has not run: it is waiting for approval at {self.call.url}"
+
+
 class TimedOut(SignoffError):
     """The caller's time limit passed with no decision, or with the agent held back. Nothing still waits."""
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from decimal import Decimal
@@ -28,6 +28,7 @@ from .errors import (
     SignoffError,
     TimedOut,
     Unreachable,
+    Waiting,
     not_run,
 )
 from .exact_json import numbers_like
@@ -38,6 +39,9 @@ from .steps import Blocking, Sleep, Steps
 
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
 PARTING_SECONDS = 2.0
+PAUSED_SECONDS = 2.0
+
+IfPending = Literal["wait", "pause", "queue"]
 
 _current_run: ContextVar[tuple[str, str | None, Provenance | None] | None] = ContextVar(
     "signoff_run", default=None
@@ -166,8 +170,12 @@ class Gate:
         check: Callable[[], JsonObject] | None = None,
         timeout: float | None = None,
         run_cost_usd: Decimal | float | None = None,
+        wait: bool = True,
     ) -> Passage:
-        """For `with` or `async with`. The block runs only with approval, and its end is reported."""
+        """For `with` or `async with`. The block runs only with approval, and its end is reported.
+
+        Without `wait`, a call that needs a person is queued and raises `Waiting`. Make it again later.
+        """
         run, goal, provenance = _current_run.get() or self._run
         folder = None if cwd is None else os.path.abspath(cwd)  # noqa: PTH100 (pathlib is slow to import)
         request = ToolCall(
@@ -186,24 +194,41 @@ class Gate:
             provenance=provenance or self.provenance,
             run_cost_usd=run_cost_usd,
         )
-        return Passage(self, request, timeout)
+        return Passage(self, request, timeout, "wait" if wait else "queue")
+
+    def wait_for(self, calls: Iterable[Call], timeout: float | None = None) -> bool:
+        """Whether all were decided in time."""
+        return self.client.perform(self.decided(calls, timeout))
+
+    async def async_wait_for(self, calls: Iterable[Call], timeout: float | None = None) -> bool:
+        return await self.async_client.perform(self.decided(calls, timeout))
+
+    def decided(self, calls: Iterable[Call], timeout: float | None = None) -> Steps[bool]:
+        give_up_at = time.monotonic() + (math.inf if timeout is None else timeout)
+        for call in calls:
+            if call.status == "approved":  # Its agent is paused, and no wait ends when that does.
+                yield Sleep(max(0, min(PAUSED_SECONDS, give_up_at - time.monotonic())))
+            if (yield from self.api.wait(call.id, give_up_at - time.monotonic())).status == "pending":
+                return False
+        return True
 
     def admit(
         self,
         request: ToolCall,
         *,
-        if_pending: Literal["wait", "pause"] = "wait",
+        if_pending: IfPending = "wait",
         timeout: float | None = None,
     ) -> Steps[Permit]:
         """A permit or an exception. With "pause", a call that needs a person raises `Pending`, unqueued.
 
         So does an approved call of a paused agent. A new call of one waits, as there is nothing to resume at.
+        With "queue", both are left in the queue and raise `Waiting`.
         """
         attempt = random_key()
         api = self.api if timeout is None else self.api.within(timeout)
         now = time.monotonic()
         give_up_at = math.inf if timeout is None else now + timeout
-        submit = partial(_queue if if_pending == "wait" else _submit, api, request, attempt)
+        submit = partial(_submit if if_pending == "pause" else _queue, api, request, attempt)
         call = None
         try:
             call = yield from _once_let_through(
@@ -214,7 +239,7 @@ class Gate:
                 if call.status == "approved":
                     claim = partial(self._claim, request, call, attempt)
                     call = (
-                        yield from claim() if if_pending == "pause" else _once_let_through(claim, give_up_at)
+                        yield from _once_let_through(claim, give_up_at) if if_pending == "wait" else claim()
                     )
                 elif call.status != "pending":
                     raise not_run(call)
@@ -222,12 +247,14 @@ class Gate:
                     raise Pending(request)
                 else:
                     self._on_pending(call)
+                    if if_pending == "queue":
+                        raise Waiting(call)
                     call = yield from self.api.wait(call.id, give_up_at - time.monotonic())
                     if call.status == "pending":
                         raise TimedOut(f"Nobody decided within {timeout:g} seconds, so the call was not run.")
         except HeldBack:
-            raise Pending(request) from None
-        except (NotRun, Pending, GeneratorExit):
+            raise (Waiting(call) if call and if_pending == "queue" else Pending(request)) from None
+        except (NotRun, Pending, Waiting, GeneratorExit):
             raise
         except BaseException as error:
             # A paused call outlives this process, and so should its approval.
@@ -296,22 +323,21 @@ class Gate:
 class Passage:
     """One call's way through the gate, as a context manager."""
 
-    def __init__(self, gate: Gate, request: ToolCall, timeout: float | None) -> None:
+    def __init__(
+        self, gate: Gate, request: ToolCall, timeout: float | None = None, if_pending: IfPending = "wait"
+    ) -> None:
         self._gate = gate
-        self._request = request
-        self._timeout = timeout
+        self._admit = partial(gate.admit, request, if_pending=if_pending, timeout=timeout)
 
     def __enter__(self) -> Permit:
-        self._permit = self._gate.client.perform(self._gate.admit(self._request, timeout=self._timeout))
+        self._permit = self._gate.client.perform(self._admit())
         return self._permit
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._gate.client.perform(self._gate.report(self._permit, error))
 
     async def __aenter__(self) -> Permit:
-        self._permit = await self._gate.async_client.perform(
-            self._gate.admit(self._request, timeout=self._timeout)
-        )
+        self._permit = await self._gate.async_client.perform(self._admit())
         return self._permit
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
