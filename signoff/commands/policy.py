@@ -78,6 +78,22 @@ def check(file: BinaryIO) -> None:
 
 
 @policy.command()
+@click.argument("file", type=click.File("rb"), required=False)
+@or_preset
+@click.option(
+    "--calls", type=click.IntRange(1, 1_000_000), help="How many of the newest. Without it, 100,000."
+)
+@in_workspace
+def backtest(file: BinaryIO | None, preset: str | None, calls: int | None, workspace: str | None) -> None:
+    """Replay past calls through the policy in FILE, beside the one in force. It changes nothing."""
+    source = chosen_source(file, preset)
+    with operating(workspace, must_exist=True) as actor:
+        from approvals.autonomy import printing, replaying
+
+        printing.run_backtest(actor.workspace_id, source, calls or replaying.NEWEST_CALLS)
+
+
+@policy.command()
 @click.option("--version", "number", type=click.IntRange(0, 2**31 - 1), help="Without it, the one in force.")
 @in_workspace
 def show(number: int | None, workspace: str | None) -> None:

@@ -1,0 +1,1 @@
+"""Backtests, proposed rules and incidents: where policy meets the history of calls."""
