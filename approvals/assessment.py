@@ -12,6 +12,7 @@ import effects
 from approvals.likeness import kind_of
 from common import exactjson
 from effects.findings import Findings
+from effects.tools.use import Confirmed
 
 MOST_TO_INSPECT = 20
 UNREAD = "Signoff could not work out what this call does: it is too large or too intricate. Read it yourself."
@@ -42,6 +43,9 @@ class Subject(NamedTuple):
     schema_json: str | None = None
     observed_json: str | None = None
     annotations_json: str | None = None
+    # From the catalogue.
+    confirmed: Confirmed | None = None
+    secret_fields: tuple[str, ...] = ()
 
 
 class Assessment(NamedTuple):
@@ -69,6 +73,8 @@ def assess(subject: Subject, private_folders: Sequence[str] = ()) -> Assessment:
         observed=exactjson.loads(subject.observed_json or "null"),
         annotations=exactjson.loads(subject.annotations_json or "null"),
         private_folders=private_folders,
+        confirmed=subject.confirmed,
+        secret_fields=subject.secret_fields,
     )
     return _assessment(subject.tool, analysis)
 

@@ -20,6 +20,7 @@ STATUS_AFTER = {f"call.{status}": status.value for status in Status} | {
     "call.claimed": Status.RUNNING.value,
     "call.reopened": Status.PENDING.value,
     "call.rejudged": Status.PENDING.value,
+    "call.reassessed": Status.PENDING.value,
 }
 # Columns that an event's data sets under the same name.
 LOGGED = ("status", "cause", "tool", "digest", "risk", "verdict")

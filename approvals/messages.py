@@ -59,6 +59,8 @@ def for_model(call: Call, *, claimed: bool = False) -> str | None:
     elif call.claimed_at:
         parts = [_ALREADY_CLAIMED[Status(call.status)], _edit(call), _labelled("A person's note", call.note)]
         parts.append(_labelled("Its output", call.output_json and _quote(call.output)))
+    elif call.cause == Cause.POLICY and "misfit" in call.grounds:
+        parts = [_NOT_RUN, call.note, "Correct the input, and you may call the tool again."]
     elif call.cause not in ("", Cause.PERSON):
         parts = [_NOT_RUN, _FOR_MODEL[Cause(call.cause)], _labelled("Reason", call.note)]
     else:

@@ -6,18 +6,43 @@ Pure, so that it can run in another process. Texts are keyed by column; those na
 import hmac
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from common import exactjson
+from effects.marked import hidden
 from effects.masking import MASK, mask_text, mask_value
 
 PLACEHOLDER = re.compile(r"\[secret-[0-9a-f]{12}\]")
 
 
+# Masking repeats in these would let an agent hide what will run, by also putting it in a secret field.
+_WHAT_RUNS = ("input_json", "original_input_json", "cwd")
+SHORTEST_REPEAT = 4
+LONGEST_REPEAT = 4096
+MOST_REPEATS = 100
+
+
+class Marked(NamedTuple):
+    """The fields that an admin has marked secret, and the inputs in which a call has them."""
+
+    fields: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+
+    def values(self) -> list[str]:
+        found: list[Any] = []
+        for input in map(exactjson.loads, self.inputs):
+            hidden(input, input, self.fields, lambda value: found.append(value) or "")
+        texts = dict.fromkeys(map(str, found))
+        return [text for text in texts if SHORTEST_REPEAT <= len(text) <= LONGEST_REPEAT][:MOST_REPEATS]
+
+
+UNMARKED = Marked()
+
+
 class Masker:
-    def __init__(self, salt: str) -> None:
-        self._salt = salt.encode()
+    def __init__(self, salt: str, marked: Marked = UNMARKED) -> None:
+        self._salt, self._marked = salt.encode(), marked
         self.secrets: dict[str, Any] = {}
 
     def __call__(self, secret: Any) -> str:
@@ -26,27 +51,50 @@ class Masker:
         return placeholder
 
     def column(self, name: str, text: str) -> str:
-        if name.endswith("_json"):
-            return exactjson.dumps(mask_value(exactjson.loads(text), self))
-        return mask_text(text, self)
+        is_json = name.endswith("_json")
+        exact = exactjson.loads(text) if is_json else text
+        shown = mask_value(exact, self)
+        if self._marked.fields:
+            repeated = [] if name in _WHAT_RUNS else self._marked.values()
+            shown = hidden(exact, shown, self._marked.fields, self, self._without(repeated))
+        return exactjson.dumps(shown) if is_json else str(shown)
+
+    def _without(self, secrets: list[str]) -> Callable[[Any], Any]:
+        """Replaces these in a value that has been masked, which may have caught a part of one."""
+        twin = Masker(self._salt.decode())
+        spellings = {spelling: each for each in secrets for spelling in (mask_text(each, twin), each)}
+        longest_first = sorted(spellings, key=len, reverse=True)
+        pattern = re.compile("|".join([*map(re.escape, longest_first), PLACEHOLDER.pattern]))
+
+        def stand_in(text: str) -> str:
+            return self(spellings[text]) if text in spellings else text
+
+        def replaced(value: Any) -> Any:
+            if isinstance(value, str):
+                return pattern.sub(lambda match: stand_in(match[0]), value)
+            return stand_in(str(value)) if str(value) in spellings else value
+
+        return replaced
 
 
-def masked(texts: dict[str, tuple[str, str]]) -> dict[str, str]:
+def masked(texts: dict[str, tuple[str, str]], marked: Marked = UNMARKED) -> dict[str, str]:
     """From each column's text and salt, the masked text of those that hold a secret."""
     found = {}
     for name, (text, salt) in texts.items():
-        masker = Masker(salt)
+        masker = Masker(salt, marked)
         shown = masker.column(name, text)
         if masker.secrets:
             found[name] = shown
     return found
 
 
-def revealed(texts: dict[str, tuple[str, str]], placeholder: str) -> dict[str, Any]:
+def revealed(
+    texts: dict[str, tuple[str, str]], placeholder: str, marked: Marked = UNMARKED
+) -> dict[str, Any]:
     """The value behind the placeholder, by the columns in which it stands."""
     found = {}
     for name, (text, salt) in texts.items():
-        masker = Masker(salt)
+        masker = Masker(salt, marked)
         masker.column(name, text)
         if placeholder in masker.secrets:
             found[name] = masker.secrets[placeholder]
@@ -67,11 +115,11 @@ def would_show(placeholder: str) -> str:
     )
 
 
-def restored(typed_json: str, exact_json: str, salt: str) -> Restored:
+def restored(typed_json: str, exact_json: str, salt: str, marked: Marked = UNMARKED) -> Restored:
     """An edit of the masked input, with its secrets put back."""
     if MASK in typed_json and MASK not in exact_json:
         return Restored("", fault=f"{MASK} stands for no value. Edit `input`, which has the placeholders")
-    before = Masker(salt)
+    before = Masker(salt, marked)
     before.column("input_json", exact_json)
     agents_own = set(PLACEHOLDER.findall(exact_json))  # text that only looks like a placeholder
     used = Counter(each for each in PLACEHOLDER.findall(typed_json) if each not in agents_own)
@@ -79,7 +127,7 @@ def restored(typed_json: str, exact_json: str, salt: str) -> Restored:
         return Restored("", fault=f"{min(unknown)} is not a placeholder of this call's input")
     secrets = {placeholder: before.secrets[placeholder] for placeholder in used}
     input_json = exactjson.dumps(_filled(exactjson.loads(typed_json), secrets))
-    still_hidden = Counter(PLACEHOLDER.findall(Masker(salt).column("input_json", input_json)))
+    still_hidden = Counter(PLACEHOLDER.findall(Masker(salt, marked).column("input_json", input_json)))
     if showing := used - still_hidden:
         return Restored("", fault=would_show(min(showing)))
     return Restored(input_json, secrets)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from decimal import Decimal
 from itertools import islice
+from typing import Any
 
 import jsonschema_rs
 from jsonschema_rs import ValidationError
@@ -37,36 +38,52 @@ def missing(name: str) -> str:
     return f'"{name}" is a required property'
 
 
+def validator_of(schema: Any, registry: jsonschema_rs.Registry | None = None) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for(
+        schema,
+        registry=registry,
+        # The schema is the agent's: it may not make us fetch a URL or a file, nor run a slow pattern.
+        offline=True,
+        pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000),
+        # A message must not quote the value, which may be a secret.
+        mask="This value",
+        validate_formats=True,
+        # The standard demands a time zone, but tools written in Python take and send times without.
+        formats={"date-time": _is_date_and_time, "time": _is_time},
+    )
+
+
+def first_line(error: Exception) -> str:
+    return mask_text(str(error).partition("\n")[0])[:200]
+
+
 def faults(schema_json: str, input_json: str, original_json: str) -> list[FieldError]:
     """The edit's own faults: what the agent sent, and the reviewer left alone, is not held against it."""
     texts = schema_json, input_json, original_json
     schema, input, original = (json.loads(text, parse_float=Decimal) for text in texts)
     try:
-        # The schema is the agent's: it may not make us fetch a URL or a file, nor run a slow pattern.
-        patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
-        # A message must not quote the value, which may be a secret that was just put back.
-        validator = jsonschema_rs.validator_for(
-            schema,
-            offline=True,
-            pattern_options=patterns,
-            mask="This value",
-            validate_formats=True,
-            # The standard demands a time zone, but tools written in Python take and send times without.
-            formats={"date-time": _is_date_and_time, "time": _is_time},
-        )
+        validator = validator_of(schema)
         inherited = Counter(
             mark for each in _narrowed(validator.iter_errors(original)) for mark in _marks(each)
         )
         found = _narrowed(validator.iter_errors(input))
         failures = list(islice(_not_among(inherited, found), MOST_ERRORS))
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        cause = mask_text(str(error).partition("\n")[0])[:200]
+        cause = first_line(error)
         return [
             FieldError(
                 field="input", cause=f"The tool's schema is unusable, so an edit can't be checked: {cause}"
             )
         ]
-    return [FieldError(field=place(each.instance_path), cause=_cause(each)) for each in failures]
+    return [_worded(each) for each in failures]
+
+
+def all_faults(validator: jsonschema_rs.Validator, input: Any) -> Iterator[FieldError]:
+    return map(_worded, _narrowed(validator.iter_errors(input)))
+
+
+def _worded(failure: ValidationError) -> FieldError:
+    return FieldError(field=place(failure.instance_path), cause=_cause(failure))
 
 
 def _marks(failure: ValidationError) -> Iterator[str]:

@@ -3,7 +3,7 @@
 A column that may hold secrets has a twin, `masked_…`, written together with it and null if it holds none.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.conf import settings
@@ -12,6 +12,7 @@ from django.db.models.functions import Coalesce
 
 from approvals import placeholders
 from approvals.models import Call, Run
+from approvals.placeholders import UNMARKED, Marked
 from approvals.selectors import Row
 from audit.actors import Actor
 from common import exactjson
@@ -58,11 +59,22 @@ def salted(texts: Mapping[str, str | None], agent_id: int | None, salt: str) -> 
     }
 
 
-def masks(texts: Mapping[str, str | None], agent_id: int | None, salt: str = "") -> Action[dict[str, str]]:
+def marked_in(call: Call) -> Marked:
+    inputs = tuple(filter(None, (call.input_json, call.original_input_json)))
+    return Marked(tuple(call.secret_fields or ()), inputs)
+
+
+def is_small(texts: Iterable[str], marked: Marked) -> bool:
+    return sum(map(len, [*texts, *(marked.inputs if marked.fields else ())])) <= SMALL_ENOUGH_TO_MASK
+
+
+def masks(
+    texts: Mapping[str, str | None], agent_id: int | None, salt: str = "", marked: Marked = UNMARKED
+) -> Action[dict[str, str]]:
     """The masked form of those texts that hold a secret. `salt` is the call's, if they are a call's."""
     given = salted(texts, agent_id, salt)
-    small = sum(len(text) for text, _ in given.values()) <= SMALL_ENOUGH_TO_MASK
-    found = yield from compute(placeholders.masked, given, small=small)
+    small = is_small((text for text, _ in given.values()), marked)
+    found = yield from compute(placeholders.masked, given, marked if marked.fields else UNMARKED, small=small)
     if found is None:
         return {name: WITHHELD_JSON if name.endswith("_json") else WITHHELD for name in given}
     return found
@@ -71,7 +83,10 @@ def masks(texts: Mapping[str, str | None], agent_id: int | None, salt: str = "")
 def twins(fields: Mapping[str, Any], row: Call | Run) -> Action[dict[str, str | None]]:
     """The twins that a write of `fields` to the row needs and doesn't have yet."""
     texts = {name: fields[name] for name in MASKED[type(row)] if name in fields and TWIN + name not in fields}
-    found = (yield from masks(texts, row.agent_id, getattr(row, "salt", ""))) if texts else {}
+    if not texts:
+        return {}
+    salt, marked = (row.salt, marked_in(row)) if isinstance(row, Call) else ("", UNMARKED)
+    found = yield from masks(texts, row.agent_id, salt, marked)
     return {TWIN + name: found.get(name) for name in texts}
 
 

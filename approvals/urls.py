@@ -2,7 +2,19 @@ from django.urls import path
 
 from approvals.autonomy import pages as autonomy
 from approvals.exports.view import export
-from approvals.pages import brakes, bulk, history, inbox, record, remembering, retention, review, rules, seals
+from approvals.pages import (
+    brakes,
+    bulk,
+    history,
+    inbox,
+    record,
+    remembering,
+    retention,
+    review,
+    rules,
+    seals,
+    tools,
+)
 from approvals.pages.editing.view import edit
 from approvals.pages.runs import detail, listing, starting
 
@@ -29,6 +41,8 @@ urlpatterns = [
     path("policy/autonomy", autonomy.autonomy, name="autonomy"),
     path("policy/backtest", autonomy.backtest, name="backtest"),
     path("calls/<uuid:call_id>/incident", autonomy.incident, name="incident"),
+    path("policy/tools", tools.tools, name="tools"),
+    path("policy/tools/<int:tool_id>", tools.tool, name="tool"),
     path("runs", listing.runs, name="runs"),
     path("runs/new", starting.start, name="start_run"),
     path("runs/<uuid:run_id>", detail.detail, name="run"),

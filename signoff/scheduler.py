@@ -46,6 +46,7 @@ class Chore:
 
 
 def _chores() -> list[Chore]:
+    from approvals.actions.cataloguing import reassess_waiting
     from approvals.actions.erasing import apply_retention
     from approvals.actions.executing import SWEEP_BATCH, apply_deadlines
     from approvals.actions.rejudging import apply_new_policy, remind_and_escalate
@@ -59,6 +60,7 @@ def _chores() -> list[Chore]:
     return [
         Chore("deadlines", lambda: run(apply_deadlines()) == SWEEP_BATCH),
         Chore("a new policy", lambda: run(apply_new_policy()), rest_seconds=0.5),
+        Chore("the tool catalogue", lambda: run(reassess_waiting()), rest_seconds=0.5),
         Chore("reminders", lambda: run(remind_and_escalate()), rest_seconds=0.9),
         Chore("notifications", dispatch),
         Chore("requested runs", lambda: run(expire_requests()) > 0, rest_seconds=0.5),

@@ -4,15 +4,13 @@ from typing import Any
 
 import effects
 from approvals import placeholders, schemas, showing
-from approvals.actions.judging import SMALL_SUBJECT, judged_again
+from approvals.actions.judging import SCHEMA_SECONDS, SMALL_SUBJECT, judged_again
 from approvals.assessment import Content
 from approvals.models import Call
 from audit.log import Entry
 from common import exactjson
 from common.errors import Invalid
 from common.steps import Action, compute
-
-SCHEMA_CHECK_SECONDS = 3
 
 
 def policy_facts(fields: dict[str, Any]) -> dict[str, Any]:
@@ -37,9 +35,11 @@ def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
     restored = yield from _restored(call, exactjson.dumps(typed))
     input_json = restored.input_json
     yield from _check_schema(call, input_json)
-    masks = yield from showing.masks({"input_json": input_json}, call.agent_id, call.salt)
+    masks = yield from showing.masks({"input_json": input_json}, call.agent_id, call.salt, _marked(call))
     judgement = yield from judged_again(call, input_json, masks.get("input_json"))
     assessment = judgement.assessment
+    if faults := judgement.misfits:
+        raise Invalid(faults[0]["field"], faults[0]["cause"], *faults[1:])
     if judgement.verdict.then == "deny":
         raise Invalid("input", f"Policy denies the edited call: {judgement.refusal}")
     if restored.secrets:
@@ -60,11 +60,16 @@ def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
     )
 
 
+def _marked(call: Call) -> placeholders.Marked:
+    return placeholders.Marked(tuple(call.secret_fields or ()))
+
+
 def _restored(call: Call, typed_json: str) -> Action[placeholders.Restored]:
     if call.masked_input_json == showing.WITHHELD_JSON:
         raise Invalid("input", "This call's input could not be shown, so it can't be edited")
     small = len(typed_json) + len(call.input_json) <= showing.SMALL_ENOUGH_TO_MASK
-    restored = yield from compute(placeholders.restored, typed_json, call.input_json, call.salt, small=small)
+    texts = typed_json, call.input_json, call.salt
+    restored = yield from compute(placeholders.restored, *texts, _marked(call), small=small)
     if restored is None:
         raise Invalid("input", "The edit could not be checked for secrets")
     if restored.fault:
@@ -73,7 +78,7 @@ def _restored(call: Call, typed_json: str) -> Action[placeholders.Restored]:
 
 
 def schema_for(call: Call) -> Any:
-    """An agent can't replace the schema of a tool that we know."""
+    """An agent can't replace the schema of a tool that we know. A pinned one is stored with the call."""
     return effects.schema_of(call.tool) or call.schema
 
 
@@ -84,7 +89,7 @@ def _check_schema(call: Call, input_json: str) -> Action[None]:
     # However short an agent's schema is, its references can make a check take for ever.
     small = schema is not call.schema and len(input_json) + len(call.input_json) <= SMALL_SUBJECT
     texts = exactjson.dumps(schema), input_json, call.input_json
-    faults = yield from compute(schemas.faults, *texts, small=small, seconds=SCHEMA_CHECK_SECONDS)
+    faults = yield from compute(schemas.faults, *texts, small=small, seconds=SCHEMA_SECONDS)
     if faults is None:
         raise Invalid("input", "The tool's schema takes too long to check, so this call can't be edited")
     if faults:

@@ -97,7 +97,7 @@ def report(actor: Actor, call_id: UUID, outcome: Outcome) -> Action[Call]:
         if call.status not in (Status.RUNNING, Status.UNKNOWN):
             raise CallConflict(call, "not_running", f"This call is {call.status}, so it takes no outcome.")
         texts = {"output_json": shortening.output_json(outcome.output)}
-        masks = yield from showing.masks(texts, call.agent_id, call.salt)
+        masks = yield from showing.masks(texts, call.agent_id, call.salt, showing.marked_in(call))
         late = call.status == Status.UNKNOWN
         entry = Entry(f"call.{outcome.status}", {"late": late}, showing.logged(texts, masks))
         fields = texts | {"masked_output_json": masks.get("output_json")}

@@ -1,6 +1,7 @@
 """Putting a call through policy, as a submit, an edit, a decision and a claim all do. It changes nothing."""
 
 import hmac
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -8,9 +9,11 @@ from django.conf import settings
 from django.utils import timezone
 from msgspec.structs import replace
 
+from approvals import pinned
 from approvals.assessment import Assessment, Subject, assess, unread
 from approvals.models import Call
 from common import exactjson
+from common.errors import FieldError
 from common.steps import Action, Query, compute
 from policy import demands, standing, verdicts
 from policy.demands import Ballot, Demand
@@ -23,6 +26,8 @@ SMALL_INPUT = 4 * 1024
 SMALL_SUBJECT = 16 * 1024
 # Rules and grants, times the parts that they are tried on.
 SMALL_EFFORT = 2000
+SCHEMA_SECONDS = 3
+UNCHECKED = FieldError(field="input", cause="It could not be checked against the schema in time")
 
 _RUN = """SELECT goal, model, coalesce(nullif(requested_by, ''), acts_for) FROM approvals_run
 WHERE agent_id = %(agent)s AND key = %(run)s"""
@@ -48,33 +53,81 @@ class Judgement(NamedTuple):
     assessment: Assessment
     verdict: Verdict
     standing: Standing
+    # How the input breaks its tool's pinned schema.
+    misfits: Sequence[FieldError] = ()
 
     @property
     def refusal(self) -> str:
         """What to tell the model of a denial. Unlike `why`, it may quote the call."""
-        return self.verdict.why
+        return f"{self.verdict.why} {_listed(self.misfits)}" if self._is_misfit else self.verdict.why
+
+    @property
+    def _is_misfit(self) -> bool:
+        return bool(self.misfits) and not self.verdict.rules
+
+    def from_catalogue(self, tool: str, secret_before: Sequence[str] | None = None) -> dict[str, Any]:
+        """The columns that a call takes from its tool's entry. What was secret in it stays so."""
+        entry = self.standing.catalogue.of(tool)
+        secret_fields = list(dict.fromkeys([*(secret_before or ()), *entry.secret_fields]))
+        fields = {"schema_json": entry.pinned_json, "secret_fields": secret_fields}
+        return {name: value for name, value in fields.items() if value}
 
     def ruling(self, earlier: Call | None = None) -> dict[str, Any]:
         """The columns that hold the verdict. A demand that `earlier` had keeps its clock running."""
         verdict, version = self.verdict, self.standing.in_force.version
         grounds = {name: getattr(verdict, name) for name in ("rules", "grants", "earned", "insisted")}
         grounds = {name: value for name, value in grounds.items() if value}
+        if self._is_misfit:
+            grounds["misfit"] = True
         fields = {"verdict": verdict.then, "why": verdict.why, "epoch": self.standing.epoch}
         if version or grounds or earlier:
             fields["grounds_json"] = exactjson.dumps({"version": version} | grounds)
         if verdict.demands or earlier:
             since = {each.rule: each.since for each in earlier.demands} if earlier else {}
             now = timezone.now().timestamp()
-            timed = [replace(each, since=since.get(each.rule, now)) for each in verdict.demands]
+            excluding = {rule.name for rule in self.standing.in_force.policy.rules if rule.not_requester}
+            timed = [
+                replace(
+                    each,
+                    since=since.get(each.rule, now),
+                    requester_unknown=each.rule in excluding and not each.excluded,
+                )
+                for each in verdict.demands
+            ]
             fields["demands_json"] = demands.encoded(timed)
         return fields
 
 
-def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | None) -> Action[Judgement]:
-    small = (
+def _is_small(subject: Subject) -> bool:
+    return (
         len(subject.input_json) <= SMALL_INPUT and sum(len(part or "") for part in subject) <= SMALL_SUBJECT
     )
-    found = yield from compute(assess, subject, settings.PRIVATE_FOLDERS, small=small)
+
+
+def assessed(subject: Subject) -> Action[Assessment | None]:
+    return compute(assess, subject, settings.PRIVATE_FOLDERS, small=_is_small(subject))
+
+
+def misfits(schema_json: str, input_json: str) -> Action[list[FieldError]]:
+    small = pinned.is_quick(schema_json, input_json)
+    faults = yield from compute(pinned.faults, schema_json, input_json, small=small, seconds=SCHEMA_SECONDS)
+    return [UNCHECKED] if faults is None else faults
+
+
+def _listed(faults: Sequence[FieldError]) -> str:
+    return " ".join(f"{each['field'][:200]}: {each['cause']}." for each in faults).replace("\0", "␀")
+
+
+def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | None) -> Action[Judgement]:
+    entry = held.catalogue.of(subject.tool)
+    if entry.confirmed or entry.secret_fields:
+        subject = subject._replace(
+            schema_json=entry.pinned_json or subject.schema_json,
+            confirmed=entry.confirmed,
+            secret_fields=subject.secret_fields + entry.secret_fields,
+        )
+    faults = (yield from misfits(entry.pinned_json, subject.input_json)) if entry.pinned_json else []
+    small, found = _is_small(subject), (yield from assessed(subject))
     assessment = found or unread(subject.tool, masked_json or subject.input_json)
     policy, grants = held.in_force.policy, held.grants_for(origin.run_key)
     facts = Facts(
@@ -84,20 +137,22 @@ def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | 
         assessment.analysis_json,
         held.agent,
         (yield from _run_facts(held, origin)) if held.in_force.looks_at_runs else {},
+        listing=entry.listing,
+        misfit=_listed(faults),
         analysed=found is not None,
         luck=_luck(held, origin) if policy.rules else 1,
     )
     effort = (verdicts.effort(policy, subject.tool) + len(grants)) * (assessment.part_count + 1)
     small = not effort or (small and effort <= SMALL_EFFORT)
     verdict = yield from compute(verdicts.judge, policy, facts, grants, small=small)
-    return Judgement(assessment, verdict or verdicts.unjudged(policy, facts), held)
+    return Judgement(assessment, verdict or verdicts.unjudged(policy, facts), held, faults)
 
 
 def judged_again(call: Call, input_json: str, masked_json: str | None) -> Action[Judgement]:
     """A stored call under present policy, with its own input or an edited one."""
     subject = Subject(
         call.tool, input_json, call.cwd, call.schema_json, call.observed_json, call.annotations_json
-    )
+    )._replace(secret_fields=tuple(call.secret_fields or ()))
     origin = Origin(call.run_key, call.key, call.goal)
     return (yield from judged((yield from standing_of(call)), subject, origin, masked_json))
 

@@ -22,9 +22,10 @@ def reveal(actor: Actor, call_id: UUID, placeholder: str) -> Action[Any]:
         for name in showing.MASKED[Call]
         if placeholder in (getattr(call, showing.TWIN + name) or "")
     }
-    small = sum(map(len, texts.values())) <= showing.SMALL_ENOUGH_TO_MASK
+    marked = showing.marked_in(call)
+    small = showing.is_small(texts.values(), marked)
     salted = showing.salted(texts, call.agent_id, call.salt)
-    found = yield from compute(placeholders.revealed, salted, placeholder, small=small)
+    found = yield from compute(placeholders.revealed, salted, placeholder, marked, small=small)
     if not found:
         raise Invalid("placeholder", "No secret of this call was found behind that placeholder")
     data = {"placeholder": placeholder, "fields": [name.removesuffix("_json") for name in found]}

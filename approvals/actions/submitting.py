@@ -16,6 +16,7 @@ from approvals.actions.assessing import as_shown
 from approvals.assessment import Content, Subject
 from approvals.history import search
 from approvals.models import Call, Cause, Status
+from approvals.placeholders import Marked
 from approvals.questions import QUESTION_TOOL, questions_in
 from approvals.requests import Claim, Submission
 from approvals.transitions import CallConflict, current, to_outbox
@@ -26,6 +27,8 @@ from common.errors import Conflict, NotNow
 from common.ids import new_id
 from common.steps import Action, Announce, Query, atomic, built
 from policy import standing
+from policy.catalogue.definitions import sighting
+from policy.catalogue.noticing import notice
 from policy.demands import decoded
 from policy.rules import NO_LIMITS
 from policy.standing import Standing
@@ -69,16 +72,19 @@ def submit(actor: Actor, submission: Submission) -> Action[tuple[Call, bool, boo
     require_agent(actor)
     if submission.tool == QUESTION_TOOL:
         questions_in(submission.input)
+    seen = sighting(submission.tool, submission.input_schema, submission.annotations)
     while True:
         held = yield from standing.remembered(actor.workspace_id, actor.id or 0)
         try:
+            if (yield from notice(actor, held.catalogue, seen)):
+                yield from standing.confirm(held)
             return (yield from _submit(actor, (yield from _drafted(actor, held, submission))))
         except standing.Outdated:
             continue
 
 
 def _submit(actor: Actor, draft: _Draft) -> Action[tuple[Call, bool, bool]]:
-    submission, (assessment, verdict, held) = draft.submission, draft.judgement
+    submission, (assessment, verdict, held, _) = draft.submission, draft.judgement
 
     # Nearly every call is new and its run is live, so write first and ask questions only if that fails.
     call = None
@@ -120,7 +126,8 @@ def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Dr
     texts = {name: exactjson.dumps(value) for name, value in objects.items() if value is not None}
     texts |= {name: text for name, text in prose.items() if text is not None}
     salt = secrets.token_hex(16)
-    masks = yield from showing.masks(texts, actor.id, salt)
+    marked = Marked(held.catalogue.of(submission.tool).secret_fields, (texts["input_json"],))
+    masks = yield from showing.masks(texts, actor.id, salt, marked)
     subject = Subject(submission.tool, **{name: texts[name] for name in Subject._fields if name in texts})
     told = (submission.goal, submission.model, submission.acts_for)
     origin = judging.Origin(submission.run, submission.call_id, *(each or "" for each in told))
@@ -221,6 +228,7 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
         **judgement.assessment.columns(),
         **judgement.ruling(),
         **texts,
+        **judgement.from_catalogue(submission.tool),
         **{showing.TWIN + name: masks[name] for name in showing.MASKED[Call] if name in masks},
     }
     goal = {"goal": fields.pop("goal", ""), "masked_goal": fields.pop("masked_goal", None)}

@@ -17,7 +17,7 @@ from common import exactjson
 from common.errors import Forbidden, Invalid
 from common.steps import Action, Query, transactional
 
-_DECISIONS = ("approved", "edited", "denied", "redirected", "answered")
+_DECISIONS = ("approved", "voted", "edited", "denied", "redirected", "answered")
 # Each has a label, and the starts of the kinds in it.
 TOPICS = {
     "decisions": ("Decisions", tuple(f"call.{each}" for each in _DECISIONS)),
@@ -28,6 +28,7 @@ TOPICS = {
     "exports": ("Exports", ("history.exported",)),
     "erasures": ("Erasure and retention", ("content.", "retention.")),
     "settings": ("Settings", ("workspace.", "webhook.", "slack.", "email.", "log.", "person.notif")),
+    "tools": ("The tool catalogue", ("tool.",)),
     "calls": ("All about calls", ("call.",)),
     "runs": ("Runs", ("run.",)),
     "notifications": ("Notifications", ("notification.",)),
@@ -35,7 +36,7 @@ TOPICS = {
 # What a reviewer who is neither an auditor nor an admin may read.
 _OF_THE_WORK = ("call.", "run.", "notification.", "content.")
 # Their content can be megabytes, so only a call's record reads it.
-_BULKY = ["call.submitted", "call.edited", "call.succeeded", "call.failed", "run.finished"]
+_BULKY = ["call.submitted", "call.reassessed", "call.edited", "call.succeeded", "call.failed", "run.finished"]
 _PEOPLE_IN_DATA = ("user", "owner", "members")
 
 _READ = """SELECT event.id, at, kind, actor_kind, actor_name, channel, run_id, call_id,

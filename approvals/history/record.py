@@ -28,8 +28,8 @@ class Record:
 
     @property
     def versions(self) -> list[Happening]:
-        """The call as submitted, and as each edit left it."""
-        return self.of_kind("call.submitted", "call.edited")
+        """The call as submitted, and as each edit, or change to its tool's entry, left it."""
+        return self.of_kind("call.submitted", "call.edited", "call.reassessed")
 
     @property
     def decisions(self) -> list[Happening]:

@@ -1,18 +1,21 @@
 """Which analyser a call goes to. Only the exact names in `listed.toml` are trusted to be what they say."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from effects.analysis import Analysis
 from effects.findings import Findings
+from effects.marked import hidden
 from effects.masking import mask_value
 from effects.text import character_warnings
 from effects.tools import fields, reports
+from effects.tools.confirmed import describe_confirmed
 from effects.tools.listed import ANALYSERS, SCHEMAS
 from effects.tools.unlisted import describe_unlisted
-from effects.tools.use import Use
+from effects.tools.use import Confirmed, Use
 
 MOST_LABELS = 1000
 
@@ -31,8 +34,13 @@ def analyse(
     observed: Any = None,
     annotations: Any = None,
     private_folders: Sequence[str] = (),
+    confirmed: Confirmed | None = None,
+    secret_fields: Sequence[str] = (),
 ) -> Analysis:
-    """`schema`, `annotations` and `observed` come from the agent. None of them can lower the risk."""
+    """`schema`, `annotations` and `observed` come from the agent. None of them can lower the risk.
+
+    `confirmed` and `secret_fields` come from an admin, and count only for a tool that is not listed.
+    """
     findings = Findings(cwd, private_folders)
     for place, text in (("tool's name", tool), ("working folder", cwd or "")):
         for warning in character_warnings(text):
@@ -46,7 +54,12 @@ def analyse(
         _describe_listed(use, input, schema)
         use.labels |= {name: each["title"] for name, each in schema["properties"].items()}
     else:
-        describe_unlisted(use, input, schema, fields.as_object(annotations))
+        describe = (
+            partial(describe_confirmed, schema=schema, said=confirmed)
+            if confirmed
+            else partial(describe_unlisted, schema=schema, hints=fields.as_object(annotations))
+        )
+        _describe_without(secret_fields, use, input, describe)
 
     parameters = mask_value(use.values)
     analysis = findings.analysis(
@@ -61,6 +74,27 @@ def analyse(
     )
     analysis.summary = use.summary or analysis.summary
     return analysis
+
+
+def _describe_without(
+    secret_fields: Sequence[str], use: Use, input: dict[str, Any], describe: Callable[[Use, Any], None]
+) -> None:
+    """What is said is said of the masked call. What its secret fields would do still counts."""
+    findings, exact = use.findings, use.values
+    use.values = hidden(exact, exact, secret_fields)
+    describe(use, hidden(input, input, secret_fields))
+    if not secret_fields or use.values == exact:
+        return
+    unmasked = Findings(findings.cwd, findings.private_folders)
+    describe(Use(unmasked, use.tool, exact, use.observed), input)
+    said, before = {(each.verb, each.target) for each in findings.found}, findings.worst()
+    for verb in dict.fromkeys(each.verb for each in unmasked.found if (each.verb, each.target) not in said):
+        findings.add(verb, ("Through a secret field, ", f" may {verb} something"), use.tool, known=False)
+    if findings.worst() > before:
+        findings.warn("What is in a secret field makes this call riskier than it reads.")
+    if unmasked.touches_secrets and not findings.touches_secrets:
+        findings.secret("A secret field names something that may hold secrets.")
+    findings.doubtful |= unmasked.doubtful
 
 
 def _describe_listed(use: Use, input: dict[str, Any], schema: dict[str, Any]) -> None:

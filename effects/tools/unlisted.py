@@ -33,30 +33,29 @@ _PATHS = ("path", "paths", "file", "files", "file path", "filepath", "filename",
 def describe_unlisted(use: Use, input: dict[str, Any], schema: dict[str, Any], hints: dict[str, Any]) -> None:
     findings, name = use.findings, names.own_words(use.tool)
     findings.add("run", "Calls {}", use.tool)
-    found = list(islice(fields.walk(use.values, schema), MOST_FIELDS + 1))
-    if len(found) > MOST_FIELDS:
-        findings.warn(f"Only the first {MOST_FIELDS:,} fields were examined.")
-    _check_fields(use, input, schema, found)
+    found = examined(use, input, schema)
 
-    guesses = names.guesses(name) + _from_action(found)
-    clauses, particulars = _describe_guesses(use, guesses, found, only_looks=names.only_looks(name))
+    guesses = names.guesses(name) + from_action(found)
+    clauses, particulars = describe_guesses(use, guesses, found, only_looks=names.only_looks(name))
     names_money_or_people = any(each.target != use.tool for each in findings.found)
     claims = _describe_hints(use, hints)
-    parsed = _describe_parsed(use, name, found)
+    parsed = describe_parsed(use, name, found)
     says_enough = any(each.target != use.tool and each.verb != "pay" for each in findings.found)
     if any(each.verb == "pay" and each.known for each in findings.found):
         input = {name: value for name, value in input.items() if not arguments.is_about_money(name)}
-    details = "" if says_enough else _details(input)
-    calls, guess = f"Calls {shown(use.tool, 100)}{details}", " and ".join(clauses)
+    some = "" if says_enough else details(input)
+    calls, guess = f"Calls {shown(use.tool, 100)}{some}", " and ".join(clauses)
     if names_money_or_people:
         opening = " ".join([*[f"Probably {guess}."] * bool(guess), *particulars, f"{calls}."])
     else:
         opening = f"{calls}, which looks like it {guess}." if guess else f"{calls}."
-    use.summary = _joined([opening, *dict.fromkeys(parsed), *claims])
+    use.summary = joined([opening, *dict.fromkeys(parsed), *claims])
 
 
-def _check_fields(use: Use, input: dict[str, Any], schema: dict[str, Any], found: list[Field]) -> None:
-    findings = use.findings
+def examined(use: Use, input: dict[str, Any], schema: dict[str, Any]) -> list[Field]:
+    findings, found = use.findings, list(islice(fields.walk(use.values, schema), MOST_FIELDS + 1))
+    if len(found) > MOST_FIELDS:
+        findings.warn(f"Only the first {MOST_FIELDS:,} fields were examined.")
     if undeclared := [field.path for field in found if fields.is_undeclared(field, schema)]:
         findings.warn(f"Not in the tool's schema: {_listed(undeclared)}.")
     required = arguments.texts(schema.get("required"))
@@ -73,9 +72,10 @@ def _check_fields(use: Use, input: dict[str, Any], schema: dict[str, Any], found
     for path in islice(named, MOST_FIELDS):
         if findings.is_secret(path):
             findings.secret(f"Names {path}, which may hold secrets.")
+    return found
 
 
-def _from_action(found: list[Field]) -> list[Guess]:
+def from_action(found: list[Field]) -> list[Guess]:
     """One tool often does several things, chosen by an argument such as `action: "delete"`."""
     return [
         guess
@@ -87,7 +87,7 @@ def _from_action(found: list[Field]) -> list[Guess]:
     ]
 
 
-def _describe_guesses(
+def describe_guesses(
     use: Use, guesses: list[Guess], found: list[Field], *, only_looks: bool
 ) -> tuple[list[str], list[str]]:
     """What it "looks like" it does, and sentences on recipients and amounts that no name accounts for."""
@@ -157,9 +157,9 @@ def _describe_hints(use: Use, hints: dict[str, Any]) -> list[str]:
     return [f"It says that {claim}."]
 
 
-def _describe_parsed(use: Use, name: list[str], found: list[Field]) -> list[str]:
+def describe_parsed(use: Use, name: list[str], found: list[Field]) -> list[str]:
     findings, sentences = use.findings, []
-    for count, (field, language, describe) in enumerate(_parsable(name, found)):
+    for count, (field, language, describe) in enumerate(parsable(name, found)):
         if count == MOST_PARSED:
             findings.warn(f"Only the first {MOST_PARSED} commands, queries and addresses were examined.")
             break
@@ -171,6 +171,7 @@ def _describe_parsed(use: Use, name: list[str], found: list[Field]) -> list[str]
         findings.adopt(part, field.name if is_own_field else None)
         findings.secret_words |= part.secret_words
         findings.touches_secrets |= part.touches_secrets
+        findings.doubtful |= part.doubtful
         for warning in analysis.warnings:
             findings.warn(warning)
         if is_own_field:
@@ -180,7 +181,7 @@ def _describe_parsed(use: Use, name: list[str], found: list[Field]) -> list[str]
     return [sentence for _, sentence in sorted(sentences, key=lambda each: -each[0])]
 
 
-def _parsable(
+def parsable(
     name: list[str], found: list[Field]
 ) -> Iterator[tuple[Field, str, Callable[[Findings], object]]]:
     """Commands and queries come first, so that many addresses can't crowd one out."""
@@ -210,7 +211,7 @@ def _is_secret(field: Field | None) -> bool:
     return field is not None and (is_secret_name(field.name) or _is_secret(field.parent))
 
 
-def _details(input: dict[str, Any]) -> str:
+def details(input: dict[str, Any]) -> str:
     """A few short arguments, so that two calls of one tool can be told apart in a list."""
     short = {
         name: value
@@ -230,7 +231,7 @@ def _listed(things: list[str]) -> str:
     return named[0] if len(named) == 1 else f"{', '.join(named[:-1])} and {named[-1]}"
 
 
-def _joined(sentences: list[str]) -> str:
+def joined(sentences: list[str]) -> str:
     summary = " ".join(sentences[:2])
     for count, sentence in enumerate(sentences[2:], 2):
         if len(summary) + len(sentence) > LONGEST_SUMMARY:
