@@ -57,9 +57,15 @@ def save(actor: Actor, row: Row, entries: Sequence[Entry], also: str = "", **fie
     sql = f"{_update(model._meta.db_table, tuple(fields))}{events}{also} SELECT 1 FROM changed"
     if not (yield Query(sql, params | fields | {"id": row.id, "version": row.version}, brief=True)):
         raise Raced
-    values: dict[str, Any] = row.__dict__ | fields | {"version": row.version + 1}
-    saved: Row = built(model, {column: values[column] for column in columns(model)})
-    return saved
+    return changed(row, fields | {"version": row.version + 1})
+
+
+def changed(row: Row, fields: dict[str, Any]) -> Row:
+    """A copy of the row with these columns. Nothing is written."""
+    model: Any = type(row)
+    values = row.__dict__ | fields
+    copy: Row = built(model, {column: values[column] for column in columns(model)})
+    return copy
 
 
 def move(
@@ -71,12 +77,12 @@ def move(
     concerns_people = call.asked or status == Status.PENDING or Status.UNKNOWN in (status, call.status)
     outbox = to_outbox(about or status) if concerns_people and status != Status.RUNNING else ""
     call = yield from save(actor, call, [entry], outbox, status=status.value, **fields)
-    changed = [topics.call(call.id), topics.run(call.run_id)]
+    news = [topics.call(call.id), topics.run(call.run_id)]
     if concerns_people:
-        changed.append(topics.inbox(call.workspace_id))
+        news.append(topics.inbox(call.workspace_id))
     if call.parked:
-        changed.append(topics.resumable(call.agent_id))
-    yield Announce(changed)
+        news.append(topics.resumable(call.agent_id))
+    yield Announce(news)
     return call
 
 

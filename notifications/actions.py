@@ -36,6 +36,7 @@ def set_preference(actor: Actor, email: str, direct_messages: bool, lowest_risk:
     direct = Q(channel="slack", recipient=f"person {actor.id}")
     too_low = [risk for risk, rank in SEVERITY.items() if rank < SEVERITY[lowest_risk]]
     unwanted = (by_email | direct) & Q(about=Status.PENDING, call__risk__in=too_low)
+    unwanted &= Q(call__audience=None)  # a rule that asks for someone reaches them whatever the risk
     unsent.filter(unwanted if direct_messages else unwanted | direct).update(
         state=State.SKIPPED, due_at=None, error=""
     )

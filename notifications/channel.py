@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 from approvals.models import Call
 from notifications.models import FOR_PEOPLE, Delivery
 from notifications.notice import Roundup
+from notifications.routing import Audience
 
 Receipt = dict[str, str]
 
@@ -35,12 +36,14 @@ class Outage(Undelivered):
 class News(NamedTuple):
     """What happened to a call, and enough about it to tell who should hear."""
 
-    # The status that it reached, or HANDED_OVER.
+    # The status that it reached, or HANDED_OVER, REMINDER or ESCALATED.
     about: str
     risk: str
     # Whom it was handed to or, failing that, its agent's team.
     person_id: int | None
     team_id: int | None
+    # None unless the call waits under an ask rule.
+    audience: Audience | None = None
 
 
 @dataclass(frozen=True)

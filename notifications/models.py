@@ -4,14 +4,17 @@ from django.db import models
 from django.db.models import Q
 
 from accounts.models import Membership
-from approvals.models import HANDED_OVER, Call, Status
+from approvals.models import ESCALATED, HANDED_OVER, REMINDER, Call, Status
 
-# News that asks something of a person.
-FOR_PEOPLE = frozenset([Status.PENDING.value, Status.UNKNOWN.value, HANDED_OVER])
+# News that asks for a decision, the most pressing first, and all that asks something of a person.
+ASKING = (ESCALATED, Status.PENDING.value, REMINDER)
+FOR_PEOPLE = frozenset([*ASKING, Status.UNKNOWN.value, HANDED_OVER])
 
 
 def is_stale(about: str, status: str) -> bool:
     """Whether news for people has been overtaken by the call's present status."""
+    if about in ASKING:
+        return status != Status.PENDING
     return status not in FOR_PEOPLE or about not in (status, HANDED_OVER)
 
 
@@ -38,6 +41,8 @@ class Delivery(models.Model):
 
     # Goes up when the call changes, which tells a sender that what it has just sent is stale already.
     version = models.IntegerField(db_default=0)
+    # The same for a change that leaves the news true, such as a first approval of two.
+    revision = models.IntegerField(db_default=0)
     state = models.TextField(choices=State.choices, db_default=State.WAITING)
     due_at = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(null=True)

@@ -7,15 +7,18 @@ from django.db.models import Case, Count, QuerySet, When
 
 from accounts.models import Workspace
 from approvals.messages import explain_state
-from approvals.models import HANDED_OVER, Call, Status
+from approvals.models import ESCALATED, HANDED_OVER, REMINDER, Call, Status
+from approvals.outlook import Outlook, outlook_of
 from approvals.questions import QUESTION_TOOL
 from approvals.templatetags.calls import risk_label, status_label
+from common.executors import run
 from effects.analysis import SEVERITY
 from effects.text import one_line
 
 LONGEST_LINE = 500
 MOST_WARNINGS = 10
 MOST_LISTED = 25
+_HEADLINES = {HANDED_OVER: "Handed over", REMINDER: "Still waiting", ESCALATED: "Escalated"}
 UNKNOWN = (
     "The agent started this call and never reported back, so it may or may not have taken effect. "
     "Signoff will not let it run again. Please check, and record what happened."
@@ -26,7 +29,7 @@ UNKNOWN = (
 class Notice:
     headline: str
     summary: str
-    state: str  # empty while the call waits for a decision
+    state: str  # empty while the call waits for any one reviewer
     risk: str
     agent: str
     goal: str
@@ -34,11 +37,24 @@ class Notice:
     url: str
 
 
+def _standing(call: Call, outlook: Outlook) -> str:
+    approvers = ", ".join(vote["by"] for vote, counts in outlook.votes if counts)
+    sentences = [
+        f"Approvals so far: {approvers}." if approvers else "",
+        "" if call.tool == QUESTION_TOOL else f"It waits for {outlook.waits_for}.",
+        *(outlook.obstacles or [call.why]),
+    ]
+    return one_line(" ".join(filter(None, sentences)), 2 * LONGEST_LINE)
+
+
 def notice_of(call: Call, about: str = "") -> Notice:
-    if call.status == Status.PENDING and about == HANDED_OVER:
-        headline, state = "Handed over", ""
-    elif call.status == Status.PENDING:
-        headline, state = "Answer needed" if call.tool == QUESTION_TOOL else "Approval needed", ""
+    if call.status == Status.PENDING:
+        outlook = run(outlook_of(call))
+        headline = "Answer needed" if call.tool == QUESTION_TOOL else "Approval needed"
+        headline = _HEADLINES.get(about, "Edited, approval needed" if call.edited else headline)
+        if outlook and outlook.obstacles:
+            headline = "Too few can approve"
+        state = _standing(call, outlook) if outlook else ""
     else:
         headline = status_label(call)
         state = UNKNOWN if call.status == Status.UNKNOWN else explain_state(call)

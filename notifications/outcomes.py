@@ -60,7 +60,8 @@ def sent(channel: Channel, delivery: Delivery, recipient: Recipient, receipt: Re
     fields: dict[str, Any] = {"due_at": None}
     if channel.redraws:
         lane = redraw_lane(channel.name)
-        fields = {"lane": lane, "due_at": Case(When(version=delivery.version, then=None), default=now)}
+        is_current = When(version=delivery.version, revision=delivery.revision, then=None)
+        fields = {"lane": lane, "due_at": Case(is_current, default=now)}
     row.update(
         state=State.SENT, receipt=receipt, sent_at=delivery.sent_at or now, failures=0, error="", **fields
     )

@@ -31,6 +31,8 @@ class Demand(msgspec.Struct, frozen=True, omit_defaults=True):
     escalate_to: str = ""
     expires_after: float | None = None
     since: float = 0
+    # The rule would keep that person from approving, but nobody is known.
+    requester_unknown: bool = False
 
     def is_escalated(self, now: float) -> bool:
         return self.escalate_after is not None and now >= self.since + self.escalate_after
@@ -86,10 +88,17 @@ def in_words(lacking: Sequence[tuple[Demand, int]], now: float) -> str:
     return " and ".join(dict.fromkeys(needs))
 
 
-def audience(demands: Iterable[Demand], now: float) -> list[str] | None:
-    """Whom to ask: `team NAME`, `person EMAIL` and ANYONE. None if it is simply anyone."""
-    names = set()
+def audience(demands: Iterable[Demand], now: float, spent: Iterable[str] = ()) -> list[str] | None:
+    """Whom to ask (`team NAME`, `person EMAIL`, ANYONE) and whom not (`not EMAIL`). None if simply anyone.
+
+    It also says how many are needed, so that calls with equal audiences can be approved by the same people.
+    """
+    names = {f"not {email}" for email in spent if email}
     for demand in demands:
+        if demand.excluded:
+            names.add(f"not {demand.excluded}")
+        if demand.approvals > 1 or demand.teams or demand.people:
+            names.add(f"needs {demand.approvals} from {demand.whom(now)}")
         names |= {f"team {name}" for name in demand.teams_at(now)}
         names |= {f"person {email}" for email in demand.people}
         if not (demand.teams or demand.people):

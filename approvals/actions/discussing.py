@@ -6,6 +6,7 @@ from accounts.access import require_role
 from accounts.models import Role
 from approvals import topics
 from approvals.models import HANDED_OVER, Call, Status
+from approvals.outlook import outlook_of
 from approvals.requests import Comment, HandOver
 from approvals.transitions import CallConflict, on_call, save, to_outbox
 from audit.actors import Actor
@@ -47,6 +48,12 @@ def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
     def step(call: Call) -> Action[Call]:
         if call.status not in (Status.PENDING, Status.UNKNOWN):
             raise CallConflict(call, "already_decided")
+        outlook = yield from outlook_of(call)
+        if outlook and not outlook.can_help(request.kind, request.id):
+            nobody = (
+                f"Nobody in team {content['to']} can" if request.kind == "team" else f"{content['to']} can't"
+            )
+            raise Invalid("to", f"{nobody} add an approval. This call waits for {outlook.waits_for}")
         call = yield from save(
             actor,
             call,

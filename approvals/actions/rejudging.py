@@ -1,5 +1,6 @@
 """What a change of policy, and the passing of time, do to a call that has not been claimed."""
 
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
@@ -9,7 +10,7 @@ from approvals.actions import judging
 from approvals.actions.assessing import policy_facts
 from approvals.actions.voting import lacking
 from approvals.models import ESCALATED, PROGRESS, REMINDER, Call, Cause, Status
-from approvals.transitions import move, on_call, save, to_outbox
+from approvals.transitions import changed, move, on_call, save, to_outbox
 from audit.actors import system
 from audit.log import Entry
 from common.steps import Action, Announce, Query
@@ -20,10 +21,26 @@ BATCH = 100
 NOW_ALLOWED = "Policy has changed since it asked, and would now allow this call."
 
 
-def still_waiting(call: Call, unmet: list[Demand]) -> dict[str, Any]:
-    """A rule's expiry replaces the usual one, but never outlasts the agent's own."""
-    keeps_deadline = call.deadline_is_agents or not any(each.expires_after for each in unmet)
-    return judging.waiting(unmet, call.deadline if keeps_deadline else None)
+def still_waiting(call: Call, unmet: list[Demand], changes: dict[str, Any]) -> dict[str, Any]:
+    """A rule's expiry replaces the usual one, goes when the rule does, and never outlasts the agent's own."""
+    after = changed(call, changes)
+    was_lifted = _expires(call.demands) and not _expires(after.demands)
+    keeps_deadline = call.deadline_is_agents or not (_expires(unmet) or was_lifted)
+    return _waiting(after, unmet, call.deadline if keeps_deadline else None)
+
+
+def _expires(demanded: list[Demand]) -> bool:
+    return any(each.expires_after for each in demanded)
+
+
+def _waiting(call: Call, unmet: list[Demand], deadline: datetime | None) -> dict[str, Any]:
+    """Those who have approved leave the audience, unless all that is left is for someone to confirm."""
+    spent = [each.excluded for each in call.demands]
+    if unmet:
+        anywhere = not any(each.browser_only for each in call.demands)
+        spent += [vote["by"] for vote in call.votes if anywhere or vote["channel"] == "browser"]
+    audience = demands.audience(unmet or call.demands, timezone.now().timestamp(), spent)
+    return judging.waiting(unmet, deadline) | {"audience": audience}
 
 
 def under_present_policy(call: Call) -> Action[Call]:
@@ -44,17 +61,20 @@ def under_present_policy(call: Call) -> Action[Call]:
         if then == "allow" or (call.votes and not unmet):
             return call
         fields |= dict.fromkeys(("decided_by_id", "decided_at", "decided_through", "decision_json"))
-        fields |= {"asked": True, "note": call.decision.get("reason", "") if call.edited else ""}
-        fields |= judging.waiting(unmet, call.deadline if call.deadline_is_agents else None)
+        fields["asked"] = True
+        if (
+            call.decision and call.decision["action"] == "edit"
+        ):  # the model is still to get the editor's reason
+            fields["note"] = call.decision.get("reason", "")
+        fields |= _waiting(changed(call, fields), unmet, call.deadline if call.deadline_is_agents else None)
         return (yield from move(actor, call, Status.PENDING, Entry("call.reopened", data), **fields))
 
     if then == "allow":  # it has interrupted someone already, and nothing passes by itself
         fields |= {"verdict": "ask", "why": NOW_ALLOWED}
     if (fields["why"], fields["demands_json"]) == (call.why, call.demands_json):
         return call
-    fields |= still_waiting(call, unmet)
-    about = Status.PENDING if fields["audience"] != call.audience else PROGRESS
-    return (yield from _tell(call, [Entry("call.rejudged", policy_facts(fields))], about, **fields))
+    fields |= still_waiting(call, unmet, fields)
+    return (yield from _tell(call, [Entry("call.rejudged", policy_facts(fields))], PROGRESS, **fields))
 
 
 def _may_lapse(call: Call) -> bool:
@@ -112,7 +132,7 @@ def _nudge(call: Call) -> Action[Call]:
     ):
         return call
     unmet = yield from lacking(call, call.demands, call.votes)
-    fields = judging.waiting(unmet, call.deadline)
+    fields = _waiting(call, unmet, call.deadline)
     if call.escalate_at and call.escalate_at <= now:
         teams = sorted({each.escalate_to for each in unmet if each.is_escalated(now.timestamp())})
         return (yield from _tell(call, [Entry("call.escalated", {"teams": teams})], ESCALATED, **fields))

@@ -42,8 +42,8 @@ def counted(actor: Actor, call: Call) -> Action[Count]:
     if barred := demands.barred(call.demands, own[actor.id or 0], now):
         return Count(before, barred)
     if before and before == demands.unmet(call.demands, (ballots | own).values(), now):
-        already = "You have approved this call. " if actor.id in ballots else ""
-        return Count(before, "", f"{already}It waits for {demands.in_words(before, now)}.")
+        already = "Your approval is recorded. " if actor.id in ballots else ""
+        return Count(before, "", f"{already}This call waits for {demands.in_words(before, now)}.")
     return Count(before)
 
 
@@ -59,6 +59,17 @@ def cast(actor: Actor, call: Call, edit: dict[str, Any]) -> Action[tuple[list[Vo
     votes = [*(vote for vote in call.votes if not edit and vote["id"] != actor.id), _vote_of(actor)]
     demanded = demands.decoded(edit["demands_json"] or "[]") if edit else call.demands
     return votes, (yield from lacking(call, demanded, votes))
+
+
+def after_edit(actor: Actor, edited: Call) -> Action[str]:
+    """For a preview: whom the call, as it would be, would still wait for. Empty if it would be approved."""
+    if not edited.demands:
+        return ""
+    now, own = timezone.now().timestamp(), (yield from ballots_of(edited.workspace_id, [_vote_of(actor)]))
+    if not (unmet := demands.unmet(edited.demands, own.values(), now)):
+        return ""
+    discarded = " Earlier approvals are discarded." * any(vote["id"] != actor.id for vote in edited.votes)
+    return f"The edited call will not run yet: it will wait for {demands.in_words(unmet, now)}.{discarded}"
 
 
 def lacking(call: Call, demanded: list[Demand], votes: list[Vote]) -> Action[list[Demand]]:

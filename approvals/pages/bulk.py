@@ -12,9 +12,11 @@ from django.views.decorators.http import require_http_methods
 from accounts.access import require_role
 from accounts.models import Role
 from accounts.pages import PageRequest, signed_in
+from approvals.actions import voting
 from approvals.actions.deciding import decide
 from approvals.messages import explain_state
 from approvals.models import Call, Status
+from approvals.outlook import outlook_of
 from approvals.pages.context import refused_before
 from approvals.pages.listing import as_id
 from approvals.pages.posting import QUICK_REASONS, denial_reason
@@ -23,7 +25,8 @@ from approvals.questions import QUESTION_TOOL
 from approvals.requests import decision_from
 from approvals.showing import for_people
 from approvals.transitions import CallConflict, current
-from common.errors import Invalid
+from audit.actors import Actor
+from common.errors import Forbidden, Invalid
 from common.executors import run
 
 MOST_CALLS = 50
@@ -31,7 +34,10 @@ MOST_CALLS = 50
 LONGEST_INPUT = 4000
 
 
-def _why_not_together(call: Call) -> str:
+def _why_not_together(actor: Actor, call: Call) -> str:
+    count = run(voting.counted(actor, call))
+    if cause := count.barred or count.needless:
+        return cause
     if call.risk == "destructive":
         return "It is destructive, so it needs a decision of its own."
     if call.tool == QUESTION_TOOL:
@@ -56,14 +62,16 @@ def _ids(request: PageRequest, form: QueryDict) -> list[UUID]:
     return ids
 
 
-def _sorted_out(calls: Iterable[Call], approving: bool) -> tuple[list[Call], list[tuple[Call, str]]]:
+def _sorted_out(
+    actor: Actor, calls: Iterable[Call], approving: bool
+) -> tuple[list[Call], list[tuple[Call, str]]]:
     """Those that can be decided together, and the others with the reason."""
     included: list[Call] = []
     left_out = []
     for call in calls:
         if call.status != Status.PENDING:
             left_out.append((call, explain_state(call)))
-        elif approving and (cause := _why_not_together(call)):
+        elif approving and (cause := _why_not_together(actor, call)):
             left_out.append((call, cause))
         else:
             included.append(call)
@@ -74,18 +82,20 @@ def _sorted_out(calls: Iterable[Call], approving: bool) -> tuple[list[Call], lis
     return included, left_out
 
 
-def _decide_each(request: PageRequest, calls: list[Call], approving: bool) -> list[tuple[Call, str]]:
-    """Returns those that somebody else got to first."""
+def _decide_each(
+    request: PageRequest, calls: list[Call], approving: bool
+) -> tuple[list[Call], list[tuple[Call, str]]]:
+    """Those that took the decision, as they are now, and those that changed before it came."""
     form = request.POST
     words = {"action": "approve"} if approving else {"action": "deny", "reason": denial_reason(form)}
     decisions = [decision_from(words | {"digest": form.get(f"digest-{call.id}")}) for call in calls]
-    lost = []
+    taken, lost = [], []
     for call, decision in zip(calls, decisions, strict=True):
         try:
-            run(decide(request.actor, call.id, decision))
-        except CallConflict as conflict:
-            lost.append((call, conflict.detail))
-    return lost
+            taken.append(run(decide(request.actor, call.id, decision)))
+        except (CallConflict, Forbidden) as refusal:
+            lost.append((call, refusal.detail))
+    return taken, lost
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -95,18 +105,19 @@ def bulk(request: PageRequest) -> HttpResponse:
     form = request.POST if request.method == "POST" else request.GET
     approving = form.get("do") == "approve"
     chosen = Call.objects.filter(workspace=request.actor.workspace_id, id__in=_ids(request, form))
-    included, left_out = _sorted_out(chosen.order_by("-id"), approving)
+    included, left_out = _sorted_out(request.actor, chosen.order_by("-id"), approving)
     context: dict[str, Any] = {"approving": approving, "left_out": left_out, "typed": form}
     if request.method == "POST":
         try:
-            lost = _decide_each(request, included, approving)
+            taken, lost = _decide_each(request, included, approving)
         except Invalid as invalid:
             context["refusal"] = invalid
         else:
-            context |= {"decided": len(included) - len(lost), "left_out": left_out + lost}
+            waiting = [(call, outlook.waits_for) for call in taken if (outlook := run(outlook_of(call)))]
+            context |= {"decided": len(taken) - len(waiting), "waiting": waiting, "left_out": left_out + lost}
             return render(request, "approvals/bulk_done.html", context)
     context |= {
-        "included": [presented(for_people(call)) for call in included],
+        "included": [(presented(for_people(call)), approving and run(outlook_of(call))) for call in included],
         "quick_reasons": QUICK_REASONS,
     }
     return render(request, "approvals/bulk.html", context, status=422 if "refusal" in context else 200)

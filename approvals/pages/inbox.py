@@ -6,7 +6,8 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import Count, Func, Q, QuerySet, TextField, Value
-from django.db.models.lookups import IRegex
+from django.db.models.functions import Collate, Lower
+from django.db.models.lookups import Contains, IRegex
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -15,16 +16,31 @@ from django.views.decorators.http import require_safe
 from accounts.models import Agent, Role, Team
 from accounts.pages import PageRequest, enter_workspace, part_wanted, signed_in
 from approvals.models import Call, Status
+from approvals.outlook import outlook_with, roster_of
 from approvals.pages.listing import as_id, page_of, rows
 from approvals.pages.review import call_context, open_call
 from approvals.showing import SHOWN_GOAL
 from approvals.templatetags.calls import RISK_LABELS
 from common.errors import Invalid
+from common.executors import query, run
+from policy.demands import ANYONE
 
-VIEWS = {"all": "All", "mine": "Mine", "teams": "My teams", "attention": "Needs attention"}
+VIEWS = {
+    "all": "All",
+    "mine": "Mine",
+    "teams": "My teams",
+    "attention": "Needs attention",
+    "others": "With others",
+}
 # A live agent takes up a decision within a second or two.
 RESUME_PATIENCE = timedelta(minutes=1)
 MOST_SEARCH_WORDS = 8
+MOST_AUDIENCES = 200
+
+# One call stands for all that have its audience.
+_AUDIENCES = f"""SELECT (array_agg(id))[1], count(*) FROM approvals_call
+WHERE workspace_id = %(workspace)s AND status = 'pending' AND audience IS NOT NULL
+GROUP BY audience ORDER BY count(*) DESC LIMIT {MOST_AUDIENCES}"""
 
 
 def _needing_attention() -> Q:
@@ -36,12 +52,22 @@ def _needing_attention() -> Q:
     return Q(status=Status.UNKNOWN) | not_claimed | (not_resumed & Q(run__stopped_at=None))
 
 
+def _stuck(workspace_id: int) -> list[tuple[list[str], int]]:
+    """The audiences that have too few people in them, and how many calls wait for each."""
+    counts = dict(query(_AUDIENCES, workspace=workspace_id))
+    roster = run(roster_of(workspace_id))
+    samples = Call.objects.filter(id__in=counts).only("tool", "audience", "demands_json", "votes_json")
+    return [
+        (each.audience or [], counts[each.id]) for each in samples if outlook_with(roster, each).obstacles
+    ]
+
+
 def _matching(calls: QuerySet[Call], request: PageRequest) -> QuerySet[Call]:
-    query = {name: request.GET.get(name, "").replace("\0", "").strip() for name in ("q", "risk", "agent")}
-    if query["risk"]:
-        calls = calls.filter(risk=query["risk"].lower())
-    if query["agent"]:
-        calls = calls.filter(agent_name=query["agent"])
+    asked = {name: request.GET.get(name, "").replace("\0", "").strip() for name in ("q", "risk", "agent")}
+    if asked["risk"]:
+        calls = calls.filter(risk=asked["risk"].lower())
+    if asked["agent"]:
+        calls = calls.filter(agent_name=asked["agent"])
     # The masked goal, or searching would be a way to guess a secret.
     text = Func(
         Value(" "),
@@ -52,8 +78,11 @@ def _matching(calls: QuerySet[Call], request: PageRequest) -> QuerySet[Call]:
         function="concat_ws",
         output_field=TextField(),
     )
-    for word in query["q"].split()[:MOST_SEARCH_WORDS]:
-        calls = calls.filter(IRegex(text, f"***={word[:200]}"))  # the prefix makes the rest plain text
+    for word in asked["q"].split()[:MOST_SEARCH_WORDS]:
+        if word.isascii():  # folding bytes is much faster than folding characters
+            calls = calls.filter(Contains(Lower(Collate(text, "C")), word[:200].lower()))
+        else:
+            calls = calls.filter(IRegex(text, f"***={word[:200]}"))  # the prefix makes the rest plain text
     return calls
 
 
@@ -63,35 +92,62 @@ def _list_context(request: PageRequest) -> dict[str, Any]:
         raise Invalid("view", f"Choose from {', '.join(VIEWS)}")
     me, workspace = request.actor.id, request.actor.workspace_id
     agents = list(Agent.objects.filter(workspace=workspace).order_by("name"))
-    my_teams = list(Team.objects.filter(workspace=workspace, members=me).values_list("id", flat=True))
+    my_teams = dict(Team.objects.filter(workspace=workspace, members=me).values_list("id", Lower("name")))
+    by_name, by_team = [f"person {request.actor.name}"], [f"team {name}" for name in my_teams.values()]
+    asking_me, not_me = [ANYONE, *by_name, *by_team], f"not {request.actor.name}"
+    may_decide = Role.REVIEWER in request.actor.roles
+    for_me = Q(audience=None) | (Q(audience__overlap=asking_me) & ~Q(audience__contains=[not_me]))
+    if not may_decide:  # whoever only looks on sees them all together
+        for_me = Q(id__isnull=False)
     # A call is with its agent's owner and team until somebody hands it over.
     kept = Q(assignee=None, team=None)
     mine = Q(assignee=me) | (kept & Q(agent__in=[agent.pk for agent in agents if agent.owner_id == me]))
-    teams = Q(team__in=my_teams) | (
+    teams = Q(team__in=list(my_teams)) | (
         kept & Q(agent__in=[agent.pk for agent in agents if agent.team_id in my_teams])
     )
+    mine = (mine | Q(audience__overlap=by_name)) & for_me
+    teams = (teams | Q(audience__overlap=by_team) if by_team else teams) & for_me
 
     calls = Call.objects.filter(workspace=workspace)
     pending, attention = calls.filter(status=Status.PENDING), calls.filter(_needing_attention())
     counts = pending.aggregate(
-        all=Count("id"), mine=Count("id", filter=mine), teams=Count("id", filter=teams)
+        pending=Count("id"),
+        routed=Count("audience"),
+        all=Count("id", filter=for_me),
+        mine=Count("id", filter=mine),
+        teams=Count("id", filter=teams),
     )
-    counts["attention"] = attention.count()
+    counts |= {"attention": attention.count(), "others": counts["pending"] - counts["all"]}
+    waiting = counts["all"] + counts["attention"]
+    stuck = _stuck(workspace) if counts["routed"] else []
+    for audience, count in stuck:
+        attention |= pending.filter(audience=audience)
+        counts["attention"] += count
+        if may_decide and (not_me in audience or set(asking_me).isdisjoint(audience)):
+            waiting += count
+    labels = VIEWS | ({"all": "To decide"} if counts["others"] else {})
     viewed = {
-        "all": pending,
+        "all": pending.filter(for_me),
+        "others": pending.exclude(for_me),
         "mine": pending.filter(mine),
         "teams": pending.filter(teams),
         "attention": attention,
     }[view]
-    listed = rows(_matching(viewed, request), "assignee__email", "team__name").select_related(
-        "assignee", "team"
-    )
+    listed = rows(
+        _matching(viewed, request), "assignee__email", "team__name", "audience", "votes_json"
+    ).select_related("assignee", "team")
     return page_of(request, listed) | {
         "view": view,
-        "views": [(name, label, counts[name]) for name, label in VIEWS.items()],
-        "waiting": counts["all"] + counts["attention"],
+        "views": [
+            (name, label, counts[name])
+            for name, label in labels.items()
+            if name != "others" or counts[name] or name == view
+        ],
+        "waiting": waiting,
+        "with_others": counts["others"],
+        "stuck": [audience for audience, _ in stuck],
         "agents": agents,
-        "may_tick": Role.REVIEWER in request.actor.roles,
+        "may_tick": may_decide,
         "risks": RISK_LABELS,
         "is_filtered": any(request.GET.get(name) for name in ("q", "risk", "agent", "before")),
     }

@@ -13,6 +13,7 @@ from approvals.history.events import Happening
 from approvals.history.record import Record, policy_of, record_of
 from approvals.messages import explain_state
 from approvals.models import Call, Run
+from approvals.outlook import outlook_of
 from approvals.pages.presenting import presented, raw_values
 from common import exactjson
 from common.executors import run
@@ -27,13 +28,15 @@ def record(request: PageRequest, call_id: UUID) -> HttpResponse:
         enter_workspace(request, Call.objects.filter(pk=call_id).values_list("workspace", flat=True).first())
     found = run(record_of(request.actor, call_id))
     versions = [_as_it_was(found, each) for each in found.versions]
+    rulings = [each for each in found.of_kind("call.") if "policy" in each.data]
     context = _reported(found.run) | {
         "record": found,
         "call": found.call,
         "run": found.run,
         "state": explain_state(found.call),
         "versions": versions,
-        "policy": versions[-1]["policy"] if versions else None,
+        "policy": policy_of(rulings[-1]) if rulings else None,
+        "outlook": run(outlook_of(found.call)),
         "told": found.of_kind("notification."),
         "claims": found.of_kind("call.claimed"),
         "endings": found.of_kind(*(f"call.{end}" for end in _ENDINGS)),

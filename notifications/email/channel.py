@@ -9,7 +9,7 @@ from notifications.email.config import MailServer
 from notifications.email.smtp import transmit
 from notifications.models import Delivery, EmailMode, State
 from notifications.notice import Roundup
-from notifications.people import reviewers_of
+from notifications.people import is_stuck, other_admins_of, preference_of, reviewers_of
 
 
 class Email(Channel):
@@ -23,11 +23,18 @@ class Email(Channel):
         return server
 
     def recipients(self, workspace_id: int) -> dict[str, Recipient]:
-        return {
+        if not settings.MAIL_SERVER:
+            return {}
+        admins = {
+            f"admin {each.user_id}": Recipient(each.user.email, is_stuck, is_digest=mode == EmailMode.DIGEST)
+            for each in other_admins_of(workspace_id)
+            if (mode := preference_of(each).email) != EmailMode.OFF
+        }
+        return admins | {
             str(each.id): Recipient(
                 each.email, each.wants, is_digest=each.preference.email == EmailMode.DIGEST
             )
-            for each in (reviewers_of(workspace_id) if settings.MAIL_SERVER else [])
+            for each in reviewers_of(workspace_id)
             if each.preference.email != EmailMode.OFF
         }
 

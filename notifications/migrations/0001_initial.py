@@ -64,6 +64,7 @@ class Migration(migrations.Migration):
                 ("lane", models.TextField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("version", models.IntegerField(db_default=0)),
+                ("revision", models.IntegerField(db_default=0)),
                 (
                     "state",
                     models.TextField(

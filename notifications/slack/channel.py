@@ -31,7 +31,10 @@ class Slack(Channel):
 
     def recipients(self, workspace_id: int) -> dict[str, Recipient]:
         """Those who want nothing new are listed too, so that the messages they have are still redrawn."""
-        return _channels(workspace_id) | _people(workspace_id) if settings.SLACK_APP else {}
+        if not settings.SLACK_APP:
+            return {}
+        people = _people(workspace_id)
+        return _channels(workspace_id, people) | people
 
     def send(self, delivery: Delivery, call: Call, recipient: Recipient) -> Receipt:
         def put(*, brief: bool) -> Receipt:
@@ -53,15 +56,27 @@ def _post(recipient: Recipient, message: dict[str, Any]) -> Receipt:
     return api.post(recipient.address, message)
 
 
-def _channels(workspace_id: int) -> dict[str, Recipient]:
+def _channels(workspace_id: int, people: dict[str, Recipient]) -> dict[str, Recipient]:
     picked = picked_channels(workspace_id)
     main = picked.pop(None, "") or default_channel(workspace_id)
 
+    def goes_as_usual(news: News) -> bool:
+        """A routed call does too, if that is the only way to reach in Slack someone whom it waits for."""
+        if (audience := news.audience) is None or news.about == HANDED_OVER:
+            return True
+        named = [people.get(f"person {id}") for id in audience.named]
+        all_reached = audience.teams <= picked.keys() and all(each and each.wants(news) for each in named)
+        return audience.is_open or audience.is_stuck or not all_reached
+
     def is_for_main(news: News) -> bool:
-        return bool(main) and news.about != HANDED_OVER and news.team_id not in picked
+        return bool(main) and news.about != HANDED_OVER and news.team_id not in picked and goes_as_usual(news)
 
     def is_for(team_id: int) -> Callable[[News], bool]:
-        return lambda news: news.team_id == team_id and team_id in picked
+        def wants(news: News) -> bool:
+            is_routed = news.about != HANDED_OVER and news.audience and team_id in news.audience.teams
+            return team_id in picked and bool(is_routed or (news.team_id == team_id and goes_as_usual(news)))
+
+        return wants
 
     found = {WORKSPACE: Recipient(main, is_for_main, lane=main)}
     for team_id in Team.objects.filter(workspace=workspace_id).values_list("pk", flat=True):

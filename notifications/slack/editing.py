@@ -9,6 +9,8 @@ from typing import Any
 
 from django.core import signing
 
+from approvals import transitions
+from approvals.actions import voting
 from approvals.actions.assessing import assess_edit, schema_for
 from approvals.actions.deciding import decide
 from approvals.models import Call
@@ -23,7 +25,6 @@ from audit.actors import Actor
 from common import exactjson
 from common.errors import Invalid
 from common.executors import run
-from common.steps import columns
 from effects.text import one_line
 from notifications.slack import blocks, content, modals
 from notifications.slack.blocks import Block, TooLong
@@ -129,13 +130,13 @@ def _read(call: Call, touched: dict[str, str]) -> tuple[Form, dict[str, Any] | N
     return Form.submitted(schema_for(call), touched | {"start": for_people(call).input_json})
 
 
-def submit_form(call: Call, view: View) -> Block:
+def submit_form(actor: Actor, call: Call, view: View) -> Block:
     typed = view.typed
     touched = _touched(call, typed)
     form, value = _read(call, touched)
     try:
         if value is not None:
-            return modals.on_top(_preview(call, touched, value, _edited(call, value)))
+            return modals.on_top(_preview(actor, call, touched, value, _edited(call, value)))
     except Invalid as invalid:
         form.blame(invalid.errors)
     causes: dict[str, str] = {}
@@ -151,15 +152,14 @@ def submit_form(call: Call, view: View) -> Block:
 
 def _edited(call: Call, value: dict[str, Any]) -> Call:
     """The call as it would be, and as people may see it."""
-    values = call.__dict__ | run(assess_edit(call, value))
-    return for_people(Call(**{column: values[column] for column in columns(Call)}))
+    return for_people(transitions.changed(call, run(assess_edit(call, value))))
 
 
 def _effect_of(edited: Call) -> str:
     return hashlib.sha256(edited.analysis_json.encode()).hexdigest()
 
 
-def _preview(call: Call, touched: dict[str, str], value: dict[str, Any], edited: Call) -> Block:
+def _preview(actor: Actor, call: Call, touched: dict[str, str], value: dict[str, Any], edited: Call) -> Block:
     # Against what was typed: comparing digests would confirm a guess at a secret.
     before, after = (
         {name: exactjson.encode(each) for name, each in side.items()}
@@ -170,6 +170,8 @@ def _preview(call: Call, touched: dict[str, str], value: dict[str, Any], edited:
     if edited.analysis["touches_secrets"]:
         raise Invalid("input", SECRET)
     closing = [blocks.field("reason", "Why, for the agent", blocks.text_box(), optional=True)]
+    if needs_others := run(voting.after_edit(actor, edited)):
+        closing.insert(0, blocks.section(one_line(needs_others, 1000)))
     if is_final(edited):
         closing.append(blocks.field("confirmed", "This can't be undone", blocks.tick_box("Yes, approve it")))
     # The modal carries the edit, so that nothing that was typed and then dropped is stored.
@@ -180,7 +182,7 @@ def _preview(call: Call, touched: dict[str, str], value: dict[str, Any], edited:
             "Approve this edit?",
             [opening, *blocks.within_a_message(content.whole(edited)), *closing],
             close="Back",
-            submit="Approve the edit",
+            submit="Save and ask the others" if needs_others else "Approve the edit",
             callback_id="approve_edit",
             private_metadata=f"{Seen(call.id, call.digest)} {edit}",
         )
@@ -197,7 +199,7 @@ def submit_preview(actor: Actor, call: Call, view: View) -> Block:
         raise Invalid("input", "This edit can't be read any more. Go back, and try it again")
     edited = _edited(call, value)
     if _effect_of(edited) != effect_seen:
-        return modals.instead(_preview(call, touched, value, edited))
+        return modals.instead(_preview(actor, call, touched, value, edited))
     if is_final(edited) and not view.typed.get("confirmed"):
         raise Invalid("confirmed", "Tick this to approve what can't be undone")
     words = {"digest": call.digest, "input": value, "reason": view.typed.get("reason")}

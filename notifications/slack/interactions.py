@@ -11,8 +11,10 @@ from django.urls import reverse
 
 from accounts.access import person, require_role
 from accounts.models import Role
+from approvals.actions import voting
 from approvals.actions.deciding import decide
 from approvals.models import Call, Status
+from approvals.outlook import outlook_of
 from approvals.requests import decision_from
 from approvals.transitions import CallConflict, current
 from audit.actors import Actor
@@ -115,10 +117,15 @@ def _clicked_on_call(click: Interaction, action: str, seen: Seen) -> None:
         keep_current(call, {"channel": channel, "ts": ts}, is_stale=is_stale)
     _require_unchanged(call, seen)
     if action == "approve":
-        run(decide(actor, call.id, decision_from({"action": action, "digest": seen.digest})))
+        call = run(decide(actor, call.id, decision_from({"action": action, "digest": seen.digest})))
+        if outlook := run(outlook_of(call)):
+            waiting = f"Your approval is recorded. This call still waits for {outlook.waits_for}."
+            api.tell_privately(click.response_url, one_line(waiting, 1000))
     elif action == "remember":
         api.open_modal(click.trigger_id, remembering.form_view(actor, call))
     elif action in _MODALS:
+        if action == "edit":
+            run(voting.require_eligible(actor, call))
         try:
             api.open_modal(click.trigger_id, _MODALS[action](call))
         except TooLong:

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 from accounts.access import require_role
 from accounts.models import Role
 from accounts.pages import PageRequest, part_wanted, signed_in
-from approvals.actions import assessing, deciding
+from approvals.actions import assessing, deciding, voting
 from approvals.messages import explain_state
 from approvals.models import Call, Status
 from approvals.pages.editing.difference import Change, difference, labelled
@@ -23,11 +23,10 @@ from approvals.pages.review import open_call
 from approvals.questions import QUESTION_TOOL
 from approvals.requests import decision_from
 from approvals.showing import WITHHELD_JSON, for_people
-from approvals.transitions import CallConflict, current
+from approvals.transitions import CallConflict, changed, current
 from common import exactjson
-from common.errors import Conflict, Invalid
+from common.errors import Conflict, Forbidden, Invalid
 from common.executors import run
-from common.steps import columns
 
 LARGEST_INPUT = 4 * 1024 * 1024
 _PARTS = {"state": "state.html", "preview": "preview.html", "editor": "editor.html"}
@@ -52,6 +51,8 @@ def edit(request: PageRequest, call_id: UUID) -> HttpResponse:
         return render(request, "approvals/editing/state.html", _state(call))
     if call.status != Status.PENDING or call.tool == QUESTION_TOOL:
         return redirect(call.path)
+    if run(voting.counted(request.actor, call)).barred:
+        return redirect(call.path)  # which says why
     if call.input_json == WITHHELD_JSON:
         raise Conflict("withheld", "This call's input could not be shown, so it can't be edited.")
     form = Form(assessing.schema_for(call), call.input)
@@ -65,6 +66,7 @@ def _submitted(request: PageRequest, call: Call) -> HttpResponse:
     preview = None
     try:
         if value is not None and call.status == Status.PENDING:
+            run(voting.require_eligible(request.actor, call))
             preview = _preview(request, call, value)
             if _is_approved(posted, preview):
                 words = {"digest": posted.get("digest"), "input": value, "reason": posted.get("reason")}
@@ -73,6 +75,8 @@ def _submitted(request: PageRequest, call: Call) -> HttpResponse:
     except CallConflict as conflict:
         call, preview = for_people(conflict.call), None
         form.root.error = conflict.detail if call.status == Status.PENDING else ""
+    except Forbidden as forbidden:
+        form.root.error, preview = forbidden.detail, None
     except Invalid as invalid:
         form.blame(invalid.errors)
         preview = None
@@ -96,8 +100,7 @@ def _preview(request: PageRequest, call: Call, value: dict[str, Any]) -> Preview
     if not changes:
         return Preview(call, [])
     exact = run(current(request.actor, call.id))
-    values = exact.__dict__ | run(assessing.assess_edit(exact, value))
-    edited = for_people(Call(**{column: values[column] for column in columns(Call)}))
+    edited = for_people(changed(exact, run(assessing.assess_edit(exact, value))))
     shown = b"\n".join([call.digest.encode(), typed, edited.analysis_json.encode()])
     return Preview(edited, changes, salted_hmac("edit preview", shown, algorithm="sha256").hexdigest())
 
@@ -138,6 +141,7 @@ def _page(request: PageRequest, call: Call, form: Form, preview: Preview | None)
         context |= {
             # A link to the rest would lead to the call as it is, not as it would be.
             "shown": presented(preview.call, everything=bool(preview.changes)),
+            "needs_others": preview.changes and run(voting.after_edit(request.actor, preview.call)),
             "confirming": wants_to_approve and _was_seen(posted, preview),
             "unseen": wants_to_approve and not _was_seen(posted, preview),
         }

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Case, Q, When
 from django.http import QueryDict
 
+from approvals.history.wording import worded
 from approvals.messages import CHANNELS, DECIDED
 from approvals.models import Call, Cause, Run, Status
 from approvals.pages.listing import as_id, rows
@@ -21,7 +22,7 @@ CALLS_ONWARD = 200
 MOST_RUN_EVENTS = 500
 
 _NOTABLE = Q(asked=True) | ~Q(status__in=[Status.APPROVED, Status.RUNNING, Status.SUCCEEDED])
-_DECISIONS = ("call.approved", "call.edited", "call.denied", "call.redirected", "call.answered")
+_DECISIONS = ("call.approved", "call.voted", "call.edited", "call.denied", "call.redirected", "call.answered")
 # For a call that policy allowed, these would only repeat its badge.
 _OUTCOMES = ("call.succeeded", "call.failed")
 _MISHAPS = ("call.cancelled", "call.expired", "call.unknown", "call.settled")
@@ -123,9 +124,15 @@ def _by_policy(call: Call) -> str:
 def _moment(event: Any, call: Call | None) -> Moment:
     data, channel = event.data, CHANNELS.get(event.channel, "")
     moment = Moment(event.at, call, event.actor_name, by_person=event.actor_kind == "person")
-    if call and event.kind in _DECISIONS:
+    if event.kind == "call.voted" or (event.kind == "call.edited" and "status" in data):
+        said, moment.what = {}, worded(event.kind, event.channel, data, "the call")
+    elif call and event.kind in _DECISIONS:
         said = decision_of(call)
-        moment.what = f"{DECIDED[said['action']]} the call {channel}"
+        moment.what = worded(event.kind, event.channel, data, "the call")
+        if said.get("by") == event.actor_name:
+            moment.what = f"{DECIDED[said['action']]} the call {channel}"
+        else:  # policy has since sent the call back to people, or denied it
+            said = {}
     else:
         said = exactjson.loads(event.body or "{}")
         moment.what = _WORDING.get(event.kind, event.kind).format_map(data | {"channel": channel})
