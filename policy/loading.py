@@ -143,7 +143,7 @@ class _Reading:
         depth = 0
         for event in yaml.parse(self.source, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if depth > MOST_DEPTH:
                 raise BadPolicy([(line, "This is nested more deeply than any policy is.")])
             if getattr(event, "tag", None):
@@ -157,9 +157,14 @@ class _Reading:
         marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark] or [0]
         if "quoted scalar" in str(error.context) or "simple key" in str(error.context):
             marks.reverse()
+        for n in (marks[0], marks[0] - 1):
+            if re.match(r"[^:]*:\xa0", self.lines[n]):
+                return n + 1, "The space after the colon is a no-break space. Retype it."
         text = self.lines[marks[0]]
         if re.match(r"[ -]*[\t\xa0]", text):
             cause = "It is indented with a tab or a no-break space. Use plain spaces."
+        elif text.startswith("```"):
+            cause = "Remove the lines of ``` around the policy."
         elif re.match(r"[ -]*when *: *!", text, re.I):
             cause = f"YAML drops a ! at the start of a value. {_AS_BLOCK}"
         elif re.match(r"[ -]*when *: *([\"'\[{]|.*: )", text, re.I):

@@ -37,7 +37,7 @@ def explain(file: BinaryIO, policy_file: BinaryIO | None) -> None:
             click.echo(f"Line {number}: {refusal.detail}", err=True)
             analysis, error = effects.analyse("an unreadable call", {}), {"error": refusal.detail}
             failed = True
-        result = {"risk": analysis.risk, "verdict": by_default(analysis).then}
+        result: dict[str, str] = {"risk": analysis.risk, "verdict": by_default(analysis).then}
         if judged and not error:
             result |= judged(tool, input, cwd, analysis)
         shown = {name: value for name in SHOWN if (value := getattr(analysis, name)) is not None}

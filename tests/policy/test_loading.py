@@ -125,6 +125,8 @@ def test_a_mistaken_condition_is_refused(when, cause):
     ("source", "line", "cause"),
     [
         ("# nothing\n", 1, "empty"),
+        ("```yaml\nrules: []\n```", 1, "Remove the lines"),
+        ("reads:\xa0ask\nrules: []", 1, "no-break"),
         ("- name: A", 1, "Put `rules:`"),
         ("rules:\n\t- name: A", 2, "tab"),
         ("rules: []\n---\nreads: ask", 3, "second document"),
