@@ -141,7 +141,7 @@ def _page(request: PageRequest, call: Call, form: Form, preview: Preview | None)
         context |= {
             # A link to the rest would lead to the call as it is, not as it would be.
             "shown": presented(preview.call, everything=bool(preview.changes)),
-            "needs_others": preview.changes and run(voting.after_edit(request.actor, preview.call)),
+            "needs_others": run(voting.after_edit(request.actor, preview.call)) if preview.changes else "",
             "confirming": wants_to_approve and _was_seen(posted, preview),
             "unseen": wants_to_approve and not _was_seen(posted, preview),
         }
