@@ -117,7 +117,7 @@ def _amounts(key: str, facts: Facts, whole: View, passes: Callable[[Scope], bool
     )
     choices: list[tuple[str, str, tuple[str, ...]]] = [("amount", "Up to this amount", ())]
     if references:
-        choices.append(("amount_any_reference", "Up to this amount, whatever it is for", references))
+        choices.append(("amount_any_reference", "Up to this amount, with any reference", references))
     for id, label, free in choices:
         same = keyed(key, fingerprint_without(facts, (numbers[0], *free)))
         scope = scopes.Amount(key, same, numbers[0], exactjson.dumps(money[numbers[0]]), free, whole.risk)

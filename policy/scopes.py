@@ -24,7 +24,10 @@ SHELL_FIELDS = ("command", "description", "timeout", "timeout_ms", "run_in_backg
 _WORD = re.compile(r"[^\s;&|()<>=,:]+")
 _QUOTING = re.compile(r"""['"\\]""")
 _SHORT_OPTION = re.compile(r"^-[A-Za-z]+")
-_GOES_SOMEWHERE = re.compile(r"\b(?:cd|pushd|popd)\b(?![ \t]+[\w./])")
+# A change of folder, an expansion or a pattern that could lead anywhere.
+_GOES_SOMEWHERE = re.compile(
+    r"\b(?:cd|pushd|popd)\b(?![ \t]+[\w./])|\$(?!\?|\(cat <<)|`|\{[^{}\s,]*+,|(?<![\w.-])\.[*?\[]"
+)
 
 
 class Remembered(NamedTuple):
@@ -54,7 +57,7 @@ class Exact(Scope, frozen=True, tag="exact"):
         return SEVERITY[gist.risk] <= SEVERITY[self.risk] and self.is_same(fingerprint_without(facts, ()))
 
     def words(self, summary: str) -> str:
-        return f"This exact call, with the same input and working folder: {summary}"
+        return f"The same tool, input and working folder: {summary}"
 
 
 class Command(msgspec.Struct, frozen=True):
@@ -69,7 +72,8 @@ class Command(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, part: View) -> "Command":
-        runs, writes_files, does = False, False, {}
+        runs = writes_files = False
+        does: dict[str, None] = {}
         for effect in part.effects:
             if effect["verb"] == "run" and f"{effect['target']} ".startswith(f"{part.subcommand} "):
                 runs = True

@@ -80,7 +80,8 @@ def _offers(call: Call) -> Action[list[Offer]]:
         analysis_json = judgement.assessment.analysis_json
     policy, origin = held.in_force.policy, judging.Origin(call.run_key, call.key, call.goal)
     run = (yield from judging._run_facts(held, origin)) if held.in_force.looks_at_runs else {}
-    facts = Facts(call.tool, call.input_json, call.cwd, analysis_json, held.agent, run)
+    listing = held.catalogue.of(call.tool).listing
+    facts = Facts(call.tool, call.input_json, call.cwd, analysis_json, held.agent, run, listing)
     size = (len(call.input_json) + len(analysis_json)) * (1 + verdicts.effort(policy, call.tool))
     return (yield from compute(grants.offers, policy, facts, call.summary, small=size <= SMALL_CALL)) or []
 

@@ -102,6 +102,7 @@ COMMANDS = {
             *("git push --force origin main", "git push other main", "git push origin release", "rm a"),
             *("pytest > .git/config", "pytest $(make x)", "sudo pytest", "PYTHONPATH=x pytest", "./pytest"),
             *("pytest /etc/a.py", "pytest ../a.py", "pytest --rootdir=~", "git -C /other push origin main"),
+            *("pytest $HOME/a", "pytest {/etc,a}", "pytest .{.,}/a", "pytest .?/a"),
             *("cd /other", "cd", "cd ..", "cat .env", "make deploy", "pytests", "echo a > b"),
             *("git -c core.sshCommand=x push origin main", "ssh host pytest", "export PATH=bin"),
         ),
@@ -110,12 +111,14 @@ COMMANDS = {
 }
 
 
-@settings(max_examples=300)
+@pytest.mark.parametrize("other", COMMANDS)
+@settings(max_examples=12)
 @given(
-    st.lists(st.sampled_from([each for each in COMMANDS if COMMANDS[each]]), max_size=2),
-    st.sampled_from(sorted(COMMANDS)),
-    st.sampled_from([" && ", "; ", " || ", "\n"]),
-    st.sampled_from([{}, {}, {"description": "Other"}, {"dangerouslyDisableSandbox": True}, {"cwd": "/srv"}]),
+    within=st.lists(st.sampled_from([each for each in COMMANDS if COMMANDS[each]]), max_size=2),
+    joint=st.sampled_from([" && ", "; ", " || ", "\n"]),
+    fields=st.sampled_from(
+        [{}, {}, {"description": "Other"}, {"dangerouslyDisableSandbox": True}, {"cwd": "/srv"}]
+    ),
 )
 def test_no_subcommand_grant_matches_outside_its_wording(within, other, joint, fields):
     grant = offered(bash("pytest -q && git push origin main"))["subcommand"]

@@ -19,7 +19,7 @@ from notifications.slack.message import draw, draw_roundup
 
 HOSTILE = "<!channel> <@U1> @here <https://example.com|docs> *b* ``` :x: \u202e\0\r\n⚠ Risk: Read"
 ALL_BUTTONS = ["Approve", "Approve and remember", "Edit", "Deny", "Redirect", "Review"]
-NO_APPROVE = ALL_BUTTONS[2:]
+NO_APPROVE = ALL_BUTTONS[3:]
 
 pieces = st.text(max_size=20) | st.sampled_from([HOSTILE, "😀", "\u200b", "&", " ", "\n"])
 texts = st.builds(
