@@ -30,10 +30,9 @@ class Marked(NamedTuple):
     inputs: tuple[str, ...] = ()
 
     def values(self) -> list[str]:
-        found: list[Any] = []
+        texts: dict[str, str] = {}
         for input in map(exactjson.loads, self.inputs):
-            hidden(input, input, self.fields, lambda value: found.append(value) or "")
-        texts = dict.fromkeys(map(str, found))
+            hidden(input, input, self.fields, lambda value: texts.setdefault(str(value), ""))
         return [text for text in texts if SHORTEST_REPEAT <= len(text) <= LONGEST_REPEAT][:MOST_REPEATS]
 
 

@@ -128,7 +128,8 @@ def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Dr
     salt = secrets.token_hex(16)
     marked = Marked(held.catalogue.of(submission.tool).secret_fields, (texts["input_json"],))
     masks = yield from showing.masks(texts, actor.id, salt, marked)
-    subject = Subject(submission.tool, **{name: texts[name] for name in Subject._fields if name in texts})
+    analysed: dict[str, Any] = {name: texts[name] for name in Subject._fields if name in texts}
+    subject = Subject(submission.tool, **analysed)
     told = (submission.goal, submission.model, submission.acts_for)
     origin = judging.Origin(submission.run, submission.call_id, *(each or "" for each in told))
     judgement = yield from judging.judged(held, subject, origin, masks.get("input_json"))

@@ -128,7 +128,7 @@ def _page(
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[tuple[str, str]]:
-    found = []
+    found: list[tuple[str, str]] = []
     for part in definitions.LARGEST:
         diff = Diff()
         diff.compare(_lines(before.get(part)), _lines(after.get(part)))
