@@ -413,7 +413,7 @@ class Retention(models.Model):
 HANDED_OVER = "handed_over"
 REMINDER = "reminder"
 ESCALATED = "escalated"
-# A pending call has gained an approval or has new demands, and waits for nobody new.
+# A pending call has gained an approval or has new demands. It is news only to those not yet told.
 PROGRESS = "progress"
 
 
