@@ -1,106 +1,51 @@
-"""The `signoff-agent` command."""
+"""The `signoff-agent` command. A subcommand is imported only when it is used, and parses its own arguments."""
 
-from __future__ import annotations
-
-import argparse
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from importlib import import_module
 
-from .config import optional_setting
-from .errors import ConfigError, SignoffError
-from .gate import Gate
-from .records import Provenance
-
-if TYPE_CHECKING:
-    from .claude import RunResult
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="signoff-agent", description="Runs agents behind Signoff. Reads SIGNOFF_URL and SIGNOFF_TOKEN."
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    run = commands.add_parser("run", help="start a Claude Agent SDK run; exits when it finishes or must wait")
-    run.add_argument("goal", metavar="GOAL")
-    run.add_argument("--cwd", metavar="DIR", help="the agent's working folder (default: this one)")
-    work = commands.add_parser("work", help="resume this agent's runs as their calls are decided")
-    work.add_argument("--once", action="store_true", help="resume those that are ready now, then exit")
-    work.add_argument("--concurrency", type=int, default=4, metavar="N", help="runs at a time (default: 4)")
-    work.add_argument(
-        "--accept-runs-in", metavar="DIR", help="let reviewers start runs from the browser, in this folder"
-    )
-    return parser
+# Name: (module, function, help).
+COMMANDS = {
+    "run": ("run_commands", "run", "start a Claude Agent SDK run; exits when it finishes or must wait"),
+    "work": ("run_commands", "work", "resume this agent's runs as their calls are decided"),
+    "hook": ("claude_code", "main", "Claude Code's hook; `hook install` sets it up"),
+    "mcp": ("mcp_proxy", "main", "stand in front of an MCP server: mcp -- COMMAND..."),
+    "doctor": ("doctor", "main", "check the URL, the token and the hook, and send a harmless call"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    # Not for a worker, whose runs act for whoever started them.
-    acts_for = optional_setting(None, "SIGNOFF_ACTS_FOR") if arguments.command == "run" else None
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    if name in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if name not in COMMANDS:
+        problem = f"there is no command {name!r}" if name else "name a command"
+        print(f"{_usage()}\n\nsignoff-agent: {problem}", file=sys.stderr)
+        return 2
+    module, function, _ = COMMANDS[name]
     try:
-        return _claude(arguments, Gate(provenance=Provenance(acts_for=acts_for)))
-    except SignoffError as error:
-        print(f"signoff-agent: {_printable(str(error))}", file=sys.stderr)
-        return 2 if isinstance(error, ConfigError) else 1
+        status: int = getattr(import_module(f".{module}", __package__), function)(arguments)
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        from .errors import ConfigError, SignoffError
 
-
-def _claude(arguments: argparse.Namespace, gate: Gate) -> int:
-    import asyncio
-    import signal
-
-    try:
-        from claude_agent_sdk import ClaudeAgentOptions
-    except ModuleNotFoundError:
-        raise ConfigError("This command needs the SDK: pip install 'signoff-client[claude]'") from None
-    from . import claude
-
-    status = 0
-
-    def show(result: RunResult) -> None:
-        nonlocal status
-        status = 1 if result.error else status
-        print(_printable(_describe(result)), file=sys.stderr if result.error else sys.stdout, flush=True)
-
-    async def command() -> None:
-        if sys.platform != "win32" and (task := asyncio.current_task()):
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        if arguments.command == "run":
-            show(await claude.run(arguments.goal, ClaudeAgentOptions(cwd=arguments.cwd), gate=gate))
-        else:
-            await claude.work(
-                once=arguments.once,
-                concurrency=arguments.concurrency,
-                accept_runs_in=arguments.accept_runs_in,
-                gate=gate,
-                on_result=show,
-            )
-
-    try:
-        asyncio.run(command())
-    except asyncio.CancelledError:
-        return 128 + signal.SIGTERM
+        if not isinstance(error, SignoffError):
+            raise
+        print(f"signoff-agent: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
     return status
 
 
-def _describe(result: RunResult) -> str:
-    run = result.run
-    if result.error:
-        return f"Run {run.run} {'could not be resumed' if result.waiting_for else 'failed'}: {result.error}"
-    if (call := result.waiting_for) and call.status == "approved":
-        return (
-            f"Run {run.run} has approval for {call.tool}: {call.url}\n"
-            "`signoff-agent work` resumes it, unless the agent is paused."
-        )
-    if call:
-        return (
-            f"Run {run.run} is waiting for a decision on {call.tool}: {call.url}\n"
-            "`signoff-agent work` resumes it once that is made."
-        )
-    return f"Run {run.run} finished ({run.stop_reason}).\n{run.result or ''}".rstrip()
+def _usage() -> str:
+    listed = "\n".join(f"  {name:8}{purpose}" for name, (_, _, purpose) in COMMANDS.items())
+    return (
+        "usage: signoff-agent COMMAND [--help]\n\n"
+        f"Runs agents behind Signoff. Reads SIGNOFF_URL and SIGNOFF_TOKEN.\n\n{listed}"
+    )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A model's words must not be able to drive the terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
