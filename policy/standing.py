@@ -9,7 +9,7 @@ from django.utils import timezone
 from common.steps import Action, Query
 from policy import conditions
 from policy.catalogue.entries import Catalogue, catalogue_at
-from policy.loading import load
+from policy.loading import stored
 from policy.rules import DEFAULT, Limits, Policy
 from policy.scopes import Remembered
 
@@ -114,7 +114,7 @@ def policy_in_force(workspace_id: int) -> Action[InForce]:
     [(version, source, suspended)] = rows
     known = _in_force.get(workspace_id)
     if known is None or (known.version, known.suspended) != (version, suspended):
-        policy = load(source)
+        policy = stored(source)
         rules = tuple(rule for rule in policy.rules if not (rule.earned and rule.name in suspended))
         known = InForce(version, suspended, replace(policy, rules=rules), looks_at_runs(policy))
         _in_force[workspace_id] = known

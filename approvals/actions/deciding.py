@@ -87,7 +87,7 @@ def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
         yield from voting.require_eligible(actor, call)
 
     texts = {f"{name}_json": exactjson.dumps(value) for name, value in words.items()}
-    masks = yield from showing.masks(texts, call.agent_id, call.salt)
+    masks = yield from showing.masks(texts, call.agent_id, call.salt, showing.marked_in(call))
     shown_words = showing.logged(texts, masks)
     action, status = decision.action, OUTCOMES[decision.action]
     fields: dict[str, Any] = {}

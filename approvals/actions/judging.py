@@ -136,7 +136,7 @@ def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | 
         subject.cwd,
         assessment.analysis_json,
         held.agent,
-        (yield from _run_facts(held, origin)) if held.in_force.looks_at_runs else {},
+        (yield from run_facts(held, origin)) if held.in_force.looks_at_runs else {},
         listing=entry.listing,
         misfit=_listed(faults),
         analysed=found is not None,
@@ -161,7 +161,7 @@ def standing_of(call: Call) -> Action[Standing]:
     return standing.present(call.workspace_id, call.agent_id, call.present_epoch)
 
 
-def _run_facts(held: Standing, origin: Origin) -> Action[dict[str, str]]:
+def run_facts(held: Standing, origin: Origin) -> Action[dict[str, str]]:
     rows = yield Query(_RUN, {"agent": held.agent_id, "run": origin.run_key})
     goal, model, acts_for = rows[0] if rows else ("", "", "")
     return {

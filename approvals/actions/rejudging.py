@@ -13,12 +13,15 @@ from approvals.models import ESCALATED, PROGRESS, REMINDER, Call, Cause, Status
 from approvals.transitions import changed, move, on_call, save, to_outbox
 from audit.actors import system
 from audit.log import Entry
+from common import exactjson
 from common.steps import Action, Announce, Query
 from policy import demands
 from policy.demands import Demand
 
 BATCH = 100
 NOW_ALLOWED = "Policy has changed since it asked, and would now allow this call."
+_TOOL_CHANGED = """SELECT changed_at FROM policy_tool
+WHERE workspace_id = %(workspace)s AND name = %(tool)s AND changed_at IS NOT NULL"""
 
 
 def still_waiting(call: Call, unmet: list[Demand], changes: dict[str, Any]) -> dict[str, Any]:
@@ -56,25 +59,32 @@ def under_present_policy(call: Call) -> Action[Call]:
         fields |= {"cause": Cause.POLICY.value, "note": judgement.refusal}
         return (yield from move(actor, call, Status.DENIED, entry, **fields))
 
-    unmet = yield from lacking(call, demands.decoded(fields["demands_json"] or "[]"), call.votes)
+    votes = (yield from _votes_on_this_tool(call)) if judgement.verdict.insisted else call.votes
+    if votes != call.votes:
+        fields["votes_json"] = exactjson.dumps(votes)
+    unmet = yield from lacking(call, demands.decoded(fields["demands_json"] or "[]"), votes)
     if call.status == Status.APPROVED:
-        if then == "allow" or (call.votes and not unmet):
+        if then == "allow" or (votes and not unmet):
             return call
         fields |= dict.fromkeys(("decided_by_id", "decided_at", "decided_through", "decision_json"))
         fields["asked"] = True
-        if (
-            call.decision and call.decision["action"] == "edit"
-        ):  # the model is still to get the editor's reason
+        if call.decision and call.decision["action"] == "edit":  # the model is yet to get its reason
             fields["note"] = call.decision.get("reason", "")
         fields |= _waiting(changed(call, fields), unmet, call.deadline if call.deadline_is_agents else None)
         return (yield from move(actor, call, Status.PENDING, Entry("call.reopened", data), **fields))
 
     if then == "allow":  # it has interrupted someone already, and nothing passes by itself
         fields |= {"verdict": "ask", "why": NOW_ALLOWED}
-    if (fields["why"], fields["demands_json"]) == (call.why, call.demands_json):
+    if (fields["why"], fields["demands_json"], votes) == (call.why, call.demands_json, call.votes):
         return call
     fields |= still_waiting(call, unmet, fields)
     return (yield from _tell(call, [Entry("call.rejudged", policy_facts(fields))], PROGRESS, **fields))
+
+
+def _votes_on_this_tool(call: Call) -> Action[list[dict[str, Any]]]:
+    """Those from before its definition changed were for another tool."""
+    rows = yield Query(_TOOL_CHANGED, {"workspace": call.workspace_id, "tool": call.tool})
+    return [vote for vote in call.votes if not rows or datetime.fromisoformat(vote["at"]) > rows[0][0]]
 
 
 def _may_lapse(call: Call) -> bool:

@@ -79,7 +79,7 @@ def _offers(call: Call) -> Action[list[Offer]]:
             return []
         analysis_json = judgement.assessment.analysis_json
     policy, origin = held.in_force.policy, judging.Origin(call.run_key, call.key, call.goal)
-    run = (yield from judging._run_facts(held, origin)) if held.in_force.looks_at_runs else {}
+    run = (yield from judging.run_facts(held, origin)) if held.in_force.looks_at_runs else {}
     listing = held.catalogue.of(call.tool).listing
     facts = Facts(call.tool, call.input_json, call.cwd, analysis_json, held.agent, run, listing)
     size = (len(call.input_json) + len(analysis_json)) * (1 + verdicts.effort(policy, call.tool))

@@ -129,6 +129,19 @@ def test_a_change_drops_the_trust_at_once_and_for_good(team, agent, reviewer, ch
     assert use(agent)["status"] == "approved"
 
 
+def test_an_approval_from_before_a_change_is_void(team, agent, reviewer):
+    report(agent)
+    confirm(team)
+    call = reviewer.approve(use(agent))
+    report(agent, schema=OTHER)
+    reopened = refused(agent.claim(call), 409, "not_approved")["call"]
+    assert (reopened["status"], reopened["approvals"]) == ("pending", [])
+    reviewer.approve(reopened)
+    report(agent, name="mcp__shop__other")
+    confirm(team, name="mcp__shop__other")  # so that the claim is judged again
+    assert ok(agent.claim(call))["claimed"]
+
+
 def test_confirming_takes_an_admin_who_saw_the_definition(team, new_team, agent, reviewer):
     report(agent)
     seen = reading.fingerprint(entry(team))

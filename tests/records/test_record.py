@@ -79,9 +79,10 @@ def test_roles_tokens_and_reveals_are_logged(team, agent, reviewer):
     actions.add_user(team.operator, reviewer.name, ["auditor"])
     actions.remove_roles(team.operator, reviewer.name, ["auditor", "reviewer"])
     logged = Event.objects.filter(workspace_id=team.id).order_by("id")
-    assert [(each.kind, each.data.get("roles")) for each in logged][-7:] == [
+    assert [(each.kind, each.data.get("roles")) for each in logged][-8:] == [
         ("person.added", ["reviewer"]),
         ("token.created", None),
+        ("tool.seen", None),
         ("call.submitted", None),
         ("call.secret_revealed", None),
         ("person.changed", ["auditor", "reviewer"]),
