@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from approvals.actions.submitting import NeedsApproval
 from approvals.messages import for_model
-from approvals.models import Call, Cause, Run, RunStatus, Status
+from approvals.models import DECISIONS, Call, Cause, Run, RunStatus, Status
 from approvals.showing import for_actor
 from approvals.transitions import CallConflict
 from audit.actors import Actor
@@ -61,6 +61,7 @@ class CallReply(TypedDict):
     diff: Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
     reported: Array
     edited: bool
+    decisions: tuple[Annotated[str, _one_of(*DECISIONS, "answer")], ...]
     decision: ObjectOrNull
     message: str | None
     run_stopped: bool
@@ -169,6 +170,7 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "diff": shown["diff"],
         "reported": shown["reported"],
         "edited": call.edited,
+        "decisions": call.offered,
         "decision": _raw(call.decision_json),
         "message": for_model(call, claimed=claimed),
         "run_stopped": call.cause == Cause.RUN_STOPPED

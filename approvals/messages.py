@@ -12,7 +12,9 @@ DECIDED = {
     "redirect": "redirected",
     "answer": "answered",
 }
+IN_TERMINAL = "It waits for someone in the agent's terminal, and can't be decided here."
 _NOT_RUN = "This call was not run."
+_NOTICE_ENDED = "This notice has ended. The call was left to someone in the agent's terminal."
 _STOP = "This run was stopped. Make no more tool calls: say briefly where the work stands, and end."
 _ERASED = "Its content has since been erased, and it can never run again under this id."
 _FOR_MODEL = {
@@ -106,7 +108,23 @@ def _labelled(label: str, text: str | None) -> str:
     return f"{label}: {text}" if text else ""
 
 
+def not_offered(call: Call, action: str) -> str:
+    """Why the call does not take this decision. Empty if it does."""
+    if action in call.offered:
+        return ""
+    if call.is_notice:
+        return "This is only a notice: it waits for someone in the agent's terminal"
+    if action == "answer":
+        return "This call is not a question, so it can't be answered"
+    choice = f"{', '.join(call.offered[:-1])} or {call.offered[-1]} it"
+    if "answer" in call.offered and action != "redirect":
+        return f"This call is a question: {choice}"
+    return f"This call's agent does not support {action}: {choice}"
+
+
 def explain_state(call: Call) -> str:
+    if call.is_notice:
+        return IN_TERMINAL if call.status == Status.PENDING else _NOTICE_ENDED
     if call.status == Status.PENDING:
         return "This call is waiting for a decision."
     if call.cause not in ("", Cause.PERSON):

@@ -13,6 +13,7 @@ from django.db.models.functions import Least
 from accounts.models import Agent, Team, User, Workspace
 from common import exactjson
 from policy.demands import Demand, decoded
+from policy.verdicts import QUESTION_TOOL
 
 
 class Status(models.TextChoices):
@@ -35,6 +36,8 @@ WITH_DEADLINE = (*UNCLAIMED, Status.RUNNING)
 # An unknown call has an `ended_at`, but may still be running.
 ENDED = tuple(status for status in Status if status not in (*WITH_DEADLINE, Status.UNKNOWN))
 
+
+DECISIONS = ("approve", "edit", "deny", "redirect")
 
 # Stands in for an erased call's summary and an erased run's goal, wherever those are shown.
 ERASED = "Content erased"
@@ -183,6 +186,8 @@ class Call(models.Model):
     key = models.TextField()
     tool = models.TextField()
     created_at = models.DateTimeField()
+    # Those of `DECISIONS` that its adapter can carry out. Null for all.
+    decisions = ArrayField(models.TextField(), null=True)
 
     # Each write names the version that it read, so of two racing writers only one changes the row.
     version = models.IntegerField(default=0, db_default=0)
@@ -322,6 +327,19 @@ class Call(models.Model):
     @property
     def url(self) -> str:
         return f"{settings.PUBLIC_URL}{self.path}"
+
+    @property
+    def is_notice(self) -> bool:
+        """It only tells people that the agent waits in its own terminal. Nothing here decides it."""
+        return self.decisions == []
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        """The decisions that it takes."""
+        supported = DECISIONS if self.decisions is None else tuple(self.decisions)
+        if supported and self.tool == QUESTION_TOOL:
+            return ("answer", *(each for each in supported if each not in ("approve", "edit")))
+        return supported
 
     @property
     def edited(self) -> bool:

@@ -15,6 +15,7 @@ from pydantic import (
     TypeAdapter,
 )
 
+from approvals.models import DECISIONS
 from approvals.placeholders import PLACEHOLDER
 from approvals.shortening import LONGEST_PROSE, shortened
 from common.errors import validated
@@ -41,6 +42,14 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _supported(decisions: list[str]) -> list[str] | None:
+    if decisions and not {"approve", "deny"} <= set(decisions):
+        raise ValueError("It must hold approve and deny, or be empty for a notice")
+    in_order = [each for each in DECISIONS if each in decisions]
+    return None if len(in_order) == len(DECISIONS) else in_order
+
+
+Supported = Annotated[list[Literal["approve", "edit", "deny", "redirect"]], AfterValidator(_supported)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=255), AfterValidator(_without_nul)]
 Path = Annotated[str, StringConstraints(max_length=4096), AfterValidator(_without_nul)]
 Text = Annotated[str, AfterValidator(_tidy)]
@@ -93,9 +102,16 @@ class Submission(Provenance):
     annotations: JsonObject | None = Field(None, description="The tool's MCP annotations.")
     expires_in: float | None = Field(None, gt=0, le=MAX_EXPIRY_SECONDS, description="Seconds.")
     run_cost_usd: Dollars | None = Field(None, description="What the whole run has cost so far.")
+    decisions: Supported | None = Field(
+        None, description="Those that the adapter supports; by default, all. With none, it is a mere notice."
+    )
     claim: StrictBool = Field(False, description="Claim it at once if policy allows it.")
     attempt: Name | None = None
     queue: StrictBool = Field(True, description="If false, a new call that needs a person is not stored.")
+
+    @property
+    def is_notice(self) -> bool:
+        return self.decisions == []
 
 
 class Remember(Request):

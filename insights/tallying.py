@@ -44,7 +44,8 @@ _TALLY = """WITH sealed AS (
         OR (actor_kind = 'person' AND kind IN
           ('call.approved', 'call.voted', 'call.edited', 'call.denied', 'call.redirected', 'call.answered')))
       OFFSET 0) event,
-    LATERAL (SELECT tool, risk, agent_name, created_at FROM approvals_call WHERE id = call_id OFFSET 0) call,
+    LATERAL (SELECT tool, risk, agent_name, created_at FROM approvals_call
+      WHERE id = call_id AND decisions IS DISTINCT FROM '{}' OFFSET 0) call,
     LATERAL (SELECT bool_or(kind = 'call.edited') AS was_edited,
         bool_or(kind = 'call.reopened' OR data_json::json->>'status' = 'pending') AS was_asked,
         bool_or(kind IN ('call.approved', 'call.edited')

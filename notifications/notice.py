@@ -19,6 +19,7 @@ LONGEST_LINE = 500
 MOST_WARNINGS = 10
 MOST_LISTED = 25
 _HEADLINES = {HANDED_OVER: "Handed over", REMINDER: "Still waiting", ESCALATED: "Escalated"}
+IN_TERMINAL = "Waiting in the agent's terminal"
 UNKNOWN = (
     "The agent started this call and never reported back, so it may or may not have taken effect. "
     "Signoff will not let it run again. Please check, and record what happened."
@@ -35,6 +36,7 @@ class Notice:
     goal: str
     warnings: list[str]
     url: str
+    link: str
 
 
 def _standing(call: Call, outlook: Outlook) -> str:
@@ -48,7 +50,9 @@ def _standing(call: Call, outlook: Outlook) -> str:
 
 
 def notice_of(call: Call, about: str = "") -> Notice:
-    if call.status == Status.PENDING:
+    if call.status == Status.PENDING and call.is_notice:
+        headline, state = IN_TERMINAL, explain_state(call)
+    elif call.status == Status.PENDING:
         outlook = run(outlook_of(call))
         headline = "Answer needed" if call.tool == QUESTION_TOOL else "Approval needed"
         headline = _HEADLINES.get(about, "Edited, approval needed" if call.edited else headline)
@@ -70,6 +74,7 @@ def notice_of(call: Call, about: str = "") -> Notice:
         goal=one_line(call.goal, LONGEST_LINE),
         warnings=warnings,
         url=call.url,
+        link="Open in Signoff" if call.is_notice else "Review in Signoff",
     )
 
 
@@ -97,19 +102,25 @@ class Roundup:
     workspace_id: int
 
 
+def _lead_in(call: Call) -> str:
+    if call.is_notice:
+        return f"{IN_TERMINAL}: "
+    return "Outcome unknown: " if call.status == Status.UNKNOWN else ""
+
+
 def roundup_of(workspace: Workspace, calls: QuerySet[Call], key: str) -> Roundup:
     counts = dict(calls.values_list("risk").annotate(Count("id")))
     total = sum(counts.values())
     gravity = Case(*(When(risk=risk, then=-rank) for risk, rank in SEVERITY.items()))
-    gravest = calls.only("summary", "risk", "status", "agent_name").order_by(gravity, "id")[:MOST_LISTED]
+    gravest = calls.only("summary", "risk", "status", "agent_name", "decisions").order_by(gravity, "id")
     lines = [
         Line(
-            one_line(f"{'Outcome unknown: ' * (call.status == Status.UNKNOWN)}{call.summary}", LONGEST_LINE),
+            one_line(_lead_in(call) + call.summary, LONGEST_LINE),
             risk_label(call.risk),
             one_line(call.agent_name, LONGEST_LINE),
             call.url,
         )
-        for call in gravest
+        for call in gravest[:MOST_LISTED]
     ]
     return Roundup(
         f"{total:,} {'call needs' if total == 1 else 'calls need'} a person in {workspace.name}",

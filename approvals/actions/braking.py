@@ -24,7 +24,8 @@ _WORDS = {
 
 # Each count stops at its limit, so that a long run costs no more than a short one.
 _COUNTS = """SELECT EXISTS (SELECT FROM approvals_call WHERE run_id = %(run)s AND key = %(key)s),
-  (SELECT count(*) FROM (SELECT FROM approvals_call WHERE run_id = %(run)s LIMIT %(calls)s) calls),
+  (SELECT count(*) FROM (SELECT FROM approvals_call
+    WHERE run_id = %(run)s AND decisions IS DISTINCT FROM '{}' LIMIT %(calls)s) calls),
   (SELECT count(*) FROM (SELECT FROM approvals_call
     WHERE run_id = %(run)s AND status IN ('denied', 'redirected') LIMIT %(denials)s) denials),
   (SELECT CASE WHEN count(*) < %(errors)s OR EXISTS (SELECT FROM approvals_call

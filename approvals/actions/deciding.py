@@ -11,8 +11,9 @@ from approvals import showing
 from approvals.actions import judging, rejudging, remembering, voting
 from approvals.actions.assessing import as_shown, assess_edit
 from approvals.actions.runs import stop_locked
+from approvals.messages import not_offered
 from approvals.models import PROGRESS, Call, Cause, Status
-from approvals.questions import QUESTION_TOOL, exact_answers
+from approvals.questions import exact_answers
 from approvals.requests import Answer, Approve, Decision, Deny, Edit, Redirect
 from approvals.transitions import CallConflict, Raced, current, locked_run, move, on_call
 from audit.actors import Actor
@@ -72,16 +73,14 @@ def _require_as_seen(call: Call, decision: Decision) -> None:
         raise CallConflict(
             call, "stale_digest", "The digest is not this call's current one. Look at it again."
         )
+    if cause := not_offered(call, decision.action):
+        raise Invalid("action", cause)
 
 
 def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
     _require_as_seen(call, decision)
-    if call.tool == QUESTION_TOOL and isinstance(decision, Approve | Edit):
-        raise Invalid("action", "This call is a question: answer, deny or redirect it")
     words = {name: value for name, value in decision if value and name not in _NOT_WORDS}
     if isinstance(decision, Answer):
-        if call.tool != QUESTION_TOOL:
-            raise Invalid("action", "This call is not a question, so it can't be answered")
         words["answers"] = exact_answers(call.input, showing.for_people(call).input, decision.answers)
     if not isinstance(decision, Deny | Redirect):
         yield from voting.require_eligible(actor, call)

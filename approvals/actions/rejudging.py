@@ -48,6 +48,8 @@ def _waiting(call: Call, unmet: list[Demand], deadline: datetime | None) -> dict
 
 def under_present_policy(call: Call) -> Action[Call]:
     """A pending or approved call, denied or sent back to people if policy now wants that."""
+    if call.is_notice:
+        return call
     # A grant can run out while nothing else changes, and so can an approver's place in a team.
     if call.epoch == call.present_epoch and not (call.status == Status.APPROVED and _may_lapse(call)):
         return call

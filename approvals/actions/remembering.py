@@ -55,7 +55,7 @@ class Listed(NamedTuple):
 
 def why_not(call: Call) -> str:
     """Why no grant could take effect, as far as the call's row tells."""
-    if call.status != Status.PENDING:
+    if call.status != Status.PENDING or call.is_notice:
         return "This call is not waiting for a decision"
     if call.tool == QUESTION_TOOL:
         return "A question always goes to a person"

@@ -15,6 +15,7 @@ from approvals.actions import braking, executing, judging
 from approvals.actions.assessing import as_shown
 from approvals.assessment import Content, Subject
 from approvals.history import search
+from approvals.messages import IN_TERMINAL
 from approvals.models import Call, Cause, Status
 from approvals.placeholders import Marked
 from approvals.questions import QUESTION_TOOL, questions_in
@@ -32,6 +33,7 @@ from policy.catalogue.noticing import notice
 from policy.demands import decoded
 from policy.rules import NO_LIMITS
 from policy.standing import Standing
+from policy.verdicts import Verdict
 
 # Counting an agent's pending calls on every submit would cost more than the submit. While it is this far
 # from its cap, each process counts only once in a while; nearer, every submit counts under a lock.
@@ -88,9 +90,10 @@ def _submit(actor: Actor, draft: _Draft) -> Action[tuple[Call, bool, bool]]:
 
     # Nearly every call is new and its run is live, so write first and ask questions only if that fails.
     call = None
-    if not held.paused and (verdict.then != "ask" or submission.queue):
+    braked = not submission.is_notice  # a notice starts nothing
+    if not (braked and held.paused) and (verdict.then != "ask" or submission.queue):
         storing = _insert(actor, draft)
-        if held.limits != NO_LIMITS:
+        if braked and held.limits != NO_LIMITS:
             storing = braking.within_limits(actor, held, submission, storing)
         call = yield from (_within_cap(actor, storing) if verdict.then == "ask" else storing)
     while call is None:
@@ -100,7 +103,8 @@ def _submit(actor: Actor, draft: _Draft) -> Action[tuple[Call, bool, bool]]:
         if earlier_id:
             call, claimed = yield from _repeat(actor, submission, (yield from current(actor, earlier_id)))
             return call, False, claimed
-        braking.require_unpaused(held)
+        if braked:
+            braking.require_unpaused(held)
         if stopped:
             call = yield from _insert(actor, draft, stop_note)
         elif submission.queue:
@@ -133,6 +137,8 @@ def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Dr
     told = (submission.goal, submission.model, submission.acts_for)
     origin = judging.Origin(submission.run, submission.call_id, *(each or "" for each in told))
     judgement = yield from judging.judged(held, subject, origin, masks.get("input_json"))
+    if submission.is_notice:
+        judgement = judgement._replace(verdict=Verdict("ask", IN_TERMINAL), misfits=())
     return _Draft(submission, salt, texts, masks, judgement)
 
 
@@ -145,6 +151,9 @@ def _repeat(actor: Actor, submission: Submission, call: Call) -> Action[tuple[Ca
         return call, False  # there is no input left to compare, and it has ended for good
     if _first_digest(submission, call.salt) != call.first_digest:
         detail = "This run and call_id were already used with another tool, input or cwd."
+        raise CallConflict(call, "call_mismatch", detail)
+    if submission.decisions != call.decisions:  # or an edit could reach an adapter that can't carry it out
+        detail = "This run and call_id were already used with other decisions."
         raise CallConflict(call, "call_mismatch", detail)
     if not submission.claim or call.asked:
         return call, False
@@ -232,6 +241,8 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
         **judgement.from_catalogue(submission.tool),
         **{showing.TWIN + name: masks[name] for name in showing.MASKED[Call] if name in masks},
     }
+    if submission.decisions is not None:
+        fields["decisions"] = submission.decisions
     goal = {"goal": fields.pop("goal", ""), "masked_goal": fields.pop("masked_goal", None)}
     versions = submission.versions()
     provenance: dict[str, str | None] = {**versions}
@@ -265,6 +276,8 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
     # The salt stays out of the log: with it, a digest or a placeholder would be a way to guess a secret.
     told = {"run": submission.run, "call_id": submission.call_id} | showing.logged(texts, masks)
     data = {"tool": submission.tool, "status": fields["status"], "cause": fields.get("cause", "")}
+    if submission.decisions is not None:
+        data["decisions"] = submission.decisions
     told.pop("observed", None)  # up to a megabyte of a file, and what was shown of it is in the diff
     submitted = as_shown("call.submitted", fields, data | versions, told)
     events, params = appending(actor, [submitted, *entries])

@@ -6,11 +6,14 @@ secret out through its count of matches, and leave no record of that.
 
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 from django.utils import timezone
 
 from accounts.models import Agent
@@ -34,7 +37,7 @@ RECORD_BYTES = 64 * 1024 * 1024
 
 _SIZE = "octet_length(coalesce(original_input_json, input_json)) + octet_length(analysis_json)"
 _NEWEST = f"""SELECT id, {_SIZE}, erased_at IS NOT NULL FROM approvals_call
-WHERE workspace_id = %(workspace)s ORDER BY id DESC LIMIT %(most)s"""
+WHERE workspace_id = %(workspace)s AND decisions IS DISTINCT FROM '{{}}' ORDER BY id DESC LIMIT %(most)s"""
 _CALLS = """SELECT call.id, call.agent_id, tool, summary,
   CASE WHEN original_input_json IS NULL THEN coalesce(masked_input_json, input_json)
     ELSE coalesce(masked_original_input_json, original_input_json) END,
@@ -95,15 +98,25 @@ class Reader:
         [(epoch,)] = query(f"SELECT {epoch_of('%(workspace)s')}", workspace=workspace_id)
         self._catalogue = run(catalogue_at(workspace_id, epoch))
 
-    def batches(self, sizes: list[tuple[UUID, int]]) -> Iterator[list[Past]]:
-        ids, total = [], 0
-        for n, (id, size) in enumerate(sizes, 1):
-            ids.append(id.hex)
-            if (total := total + size) > BATCH_BYTES or len(ids) == BATCH_CALLS or n == len(sizes):
-                incidents = [id for id, *_ in self.incidents]
-                rows = query(_CALLS, ids=f"{{{','.join(ids)}}}", incidents=incidents)
-                yield [self._past(*row) for row in rows]
-                ids, total = [], 0
+    def calls(self, sizes: list[tuple[UUID, int]]) -> Iterator[Past]:
+        """A thread asks for the next batch while this one is replayed."""
+        batches, total = [list[str]()], 0
+        for id, size in sizes:
+            if total > BATCH_BYTES or len(batches[-1]) == BATCH_CALLS:
+                batches.append([])
+                total = 0
+            batches[-1].append(id.hex)
+            total += size
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(self._rows, batches[0])
+            for following in [*batches[1:], []]:
+                rows, coming = coming.result(), thread.submit(self._rows, following)
+                yield from (self._past(*row) for row in rows)
+
+    def _rows(self, ids: list[str]) -> list[Any]:
+        incidents = [id for id, *_ in self.incidents]
+        with closing(connection):
+            return query(_CALLS, ids=f"{{{','.join(ids)}}}", incidents=incidents) if ids else []
 
     def _past(self, id: UUID, agent_id: int, tool: str, summary: str, input_json: str, *rest: Any) -> Past:
         cwd, analysis_json, before_edit, objection, granted, holds_secrets, misfit, *of_run = rest
@@ -135,6 +148,7 @@ def record(workspace_id: int) -> list[Decided]:
     decided = query(
         _DECIDED, workspace=workspace_id, channels=channels, since=first_id_at(since), most=RECORD_CALLS
     )
+    connection.close()  # back to the pool, since the reader's thread needs one
     sizes, about, total = {}, {}, 0
     for id, size, run_id, status, votes_json in decided:
         if (total := total + size) > RECORD_BYTES:
@@ -147,7 +161,6 @@ def record(workspace_id: int) -> list[Decided]:
     barred = {(agent, tool) for _, _, is_erased, agent, tool in recent if is_erased}
     return [
         Decided(past, *about.get(past.id, ("", (), False)))
-        for batch in reader.batches(list(sizes.items()))
-        for past in batch
+        for past in reader.calls(list(sizes.items()))
         if (past.facts.agent["name"], past.facts.tool) not in barred
     ]

@@ -33,6 +33,12 @@ class Migration(migrations.Migration):
                 ("key", models.TextField()),
                 ("tool", models.TextField()),
                 ("created_at", models.DateTimeField()),
+                (
+                    "decisions",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), null=True, size=None
+                    ),
+                ),
                 ("version", models.IntegerField(db_default=0, default=0)),
                 (
                     "status",

@@ -69,7 +69,7 @@ def _sorted_out(
     included: list[Call] = []
     left_out = []
     for call in calls:
-        if call.status != Status.PENDING:
+        if call.status != Status.PENDING or call.is_notice:
             left_out.append((call, explain_state(call)))
         elif approving and (cause := _why_not_together(actor, call)):
             left_out.append((call, cause))

@@ -68,7 +68,7 @@ def similar_decisions(call: Call) -> dict[str, Any]:
         "counts": [(counts[action], word) for action, word in words.items() if counts[action]],
         # The exceptions teach more than the rule.
         "examples": sorted(decided, key=lambda each: decision_of(each)["action"] == "approve")[:3],
-        "any_waiting": similar.filter(decided_at=None, status=Status.PENDING).exists(),
+        "any_waiting": similar.filter(decided_at=None, status=Status.PENDING).exclude(decisions=[]).exists(),
     }
 
 

@@ -21,6 +21,7 @@ ROW_FIELDS = (
     "parked",
     "agent_name",
     "tool",
+    "decisions",
     "created_at",
     "deadline",
 )

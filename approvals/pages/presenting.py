@@ -9,7 +9,6 @@ from django.utils.safestring import SafeString
 
 from approvals.models import Call, Status
 from approvals.pages import code
-from approvals.questions import QUESTION_TOOL
 from common import exactjson
 from effects.analysis import VERBS
 
@@ -104,7 +103,7 @@ def _add_parameters(page: Presented, everything: bool) -> None:
     if diff := analysis["diff"]:
         kept = diff[:room]
         page.blocks.append(Field("Changes", code.as_diff(kept), "", len(diff) - len(kept), is_diff=True))
-    elif call.tool == QUESTION_TOOL and call.status == Status.PENDING:
+    elif "answer" in call.offered and call.status == Status.PENDING:
         return  # they are shown as a form
     listed = parameters if everything else parameters[:MOST_FIELDS]
     page.fields_left_out = len(parameters) - len(listed)

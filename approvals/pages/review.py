@@ -79,7 +79,7 @@ def call_context(
         "may_decide": may_decide,
         "is_final": is_final(call),
         "doing": doing,
-        "panel": doing if doing in PANELS else "",
+        "panel": doing if doing in PANELS and (doing != "redirect" or doing in call.offered) else "",
         "typed": form,
         "written": "\n".join(
             form[name] for name in ("reason", "alternative", "instruction", "text") if form.get(name)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from decimal import Decimal
@@ -170,6 +170,7 @@ class Gate:
         check: Callable[[], JsonObject] | None = None,
         timeout: float | None = None,
         run_cost_usd: Decimal | float | None = None,
+        decisions: Sequence[str] | None = None,
         wait: bool = True,
     ) -> Passage:
         """For `with` or `async with`. The block runs only with approval, and its end is reported.
@@ -193,6 +194,7 @@ class Gate:
             annotations,
             provenance=provenance or self.provenance,
             run_cost_usd=run_cost_usd,
+            decisions=decisions,
         )
         return Passage(self, request, timeout, "wait" if wait else "queue")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -44,6 +44,8 @@ class ToolCall(NamedTuple):
     provenance: Provenance | None = None
     # What the whole run has cost so far, for the policy's limit.
     run_cost_usd: Decimal | float | None = None
+    # Which of approve, edit, deny and redirect the adapter can carry out. None for all; empty for a notice.
+    decisions: Sequence[str] | None = None
 
 
 class Record:
@@ -87,6 +89,7 @@ class Call(Record):
     diff: str | None
     reported: list[str]
     edited: bool
+    decisions: list[str]
     decision: JsonObject | None
     message: str | None
     run_stopped: bool

@@ -13,6 +13,7 @@ from accounts.access import person, require_role
 from accounts.models import Role
 from approvals.actions import voting
 from approvals.actions.deciding import decide
+from approvals.messages import not_offered
 from approvals.models import Call, Status
 from approvals.outlook import outlook_of
 from approvals.requests import decision_from
@@ -124,6 +125,8 @@ def _clicked_on_call(click: Interaction, action: str, seen: Seen) -> None:
     elif action == "remember":
         api.open_modal(click.trigger_id, remembering.form_view(actor, call))
     elif action in _MODALS:
+        if cause := not_offered(call, action):
+            raise Invalid("action", cause)
         if action == "edit":
             run(voting.require_eligible(actor, call))
         try:

@@ -94,7 +94,7 @@ def _closing(call: Call, clickable: bool, *, is_whole: bool) -> list[Block]:
     review = button("Review", "review", url=call.url, value=value)
     if call.status == Status.UNKNOWN:
         return [actions(review)]
-    if call.status != Status.PENDING:
+    if call.status != Status.PENDING or call.is_notice:
         link = {"type": "mrkdwn", "text": f"<{call.url}|Open in Signoff>", "verbatim": True}
         return [{"type": "context", "elements": [link]}]
     if call.tool == QUESTION_TOOL:
@@ -104,13 +104,10 @@ def _closing(call: Call, clickable: bool, *, is_whole: bool) -> list[Block]:
         notes, is_whole = [context(BROWSER_ONLY)], False
     if not clickable:
         return [*notes, context(NO_CLICKS), actions(review)]
-    approving = (
-        [_approve(call, value), *remembering.buttons(call, value), button("Edit", "edit", value=value)]
-        if is_whole
-        else []
-    )
-    refusing = [button("Deny", "deny", value=value), button("Redirect", "redirect", value=value)]
-    return [*notes, actions(*approving, *refusing, review)]
+    approving = [_approve(call, value), *remembering.buttons(call, value)] if is_whole else []
+    with_forms = ("edit", "deny", "redirect") if is_whole else ("deny", "redirect")
+    others = [button(each.title(), each, value=value) for each in with_forms if each in call.offered]
+    return [*notes, actions(*approving, *others, review)]
 
 
 def _approve(call: Call, value: str) -> Block:

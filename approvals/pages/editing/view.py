@@ -20,7 +20,6 @@ from approvals.pages.editing.form import Form
 from approvals.pages.posting import is_final
 from approvals.pages.presenting import presented
 from approvals.pages.review import open_call
-from approvals.questions import QUESTION_TOOL
 from approvals.requests import decision_from
 from approvals.showing import WITHHELD_JSON, for_people
 from approvals.transitions import CallConflict, changed, current
@@ -45,11 +44,11 @@ class Preview(NamedTuple):
 def edit(request: PageRequest, call_id: UUID) -> HttpResponse:
     call, part = open_call(request, call_id), part_wanted(request)
     require_role(request.actor, Role.REVIEWER)
-    if request.method == "POST" and call.tool != QUESTION_TOOL:
+    if request.method == "POST" and "edit" in call.offered:
         return _submitted(request, call)
     if part == "state":
         return render(request, "approvals/editing/state.html", _state(call))
-    if call.status != Status.PENDING or call.tool == QUESTION_TOOL:
+    if call.status != Status.PENDING or "edit" not in call.offered:
         return redirect(call.path)
     if run(voting.counted(request.actor, call)).barred:
         return redirect(call.path)  # which says why
