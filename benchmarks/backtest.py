@@ -40,10 +40,11 @@ def on_the_command_line(server: Server, name: str, file: Path) -> None:
 
 def measure(server: Server, folder: Path) -> None:
     with closing(signed_in(server)) as http:
+        token = re.findall(r'name="csrfmiddlewaretoken" value="(\w+)"', http.get("/policy").text)[0]
         for name, source in DRAFTS.items():
             (folder / "draft.yaml").write_text(source)
             on_the_command_line(server, name, folder / "draft.yaml")
-            form = {"source": source, "based_on": "0", "csrfmiddlewaretoken": http.cookies["csrftoken"]}
+            form = {"source": source, "based_on": "0", "csrfmiddlewaretoken": token}
             started = time.monotonic()
             page = http.post("/policy/backtest", data=form).raise_for_status().text
             [replayed] = re.findall(r"Replayed ([\d,]+) calls since", page)

@@ -4,7 +4,9 @@ Both verdicts are reached anew from the same facts, so only a difference between
 """
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from uuid import UUID
 
@@ -94,6 +96,18 @@ class Report:
         return [each for each in self.by_rule if each.failures.count]
 
 
+@dataclass(eq=False)
+class _Tried:
+    rule: Rule
+    # None for a rule that the draft removes.
+    result: RuleResult | None
+    is_changed: bool
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return conditions.compiled(self.rule.when).variables
+
+
 def allows(verdict: Verdict) -> bool:
     """A sample is only luck: the next such call would pass."""
     return verdict.then == "allow" or (verdict.then == "ask" and bool(verdict.rules) and not verdict.insisted)
@@ -105,11 +119,11 @@ class Backtest:
     def __init__(self, in_force: Policy, draft: Policy) -> None:
         self._in_force, self._draft = in_force, draft
         old, new = set(in_force.rules), set(draft.rules)
-        self._changed = old ^ new
-        self._removed = [rule for rule in in_force.rules if rule not in new]
         self._same_fallback = (in_force.reads, in_force.unlisted_tools) == (draft.reads, draft.unlisted_tools)
-        self._by_tool: dict[str, list[tuple[Rule, RuleResult | None, bool]]] = {}
         self.report = Report({rule.name: RuleResult(rule, rule not in old) for rule in draft.rules})
+        self._tried = [_Tried(each.rule, each, each.is_new) for each in self.report.rules.values()]
+        self._tried += [_Tried(rule, None, True) for rule in old - new]
+        self._sorted = lru_cache(4096)(self._sort_rules)
 
     def replay(self, past: Past) -> None:
         report = self.report
@@ -136,46 +150,54 @@ class Backtest:
 
     def _count_matches(self, past: Past) -> bool:
         """Whether a rule that only one of the policies has bears on the call."""
-        facts = past.facts
-        if not (rules := self._rules_for(facts.tool)):
+        facts, agent = past.facts, tuple(past.facts.agent.items())
+        if not any(self._sorted(facts.tool, agent, False)[:2]):
             return False
         gist, (whole, parts) = gist_of(facts.analysis_json), views_of(facts)
-        seen = [conditions.context_of(variables_of(facts, gist, part)) for part in parts]
-        as_sent = None
-        differs = False
-        for rule, result, is_changed in rules:
-            outcomes = [conditions.outcome(rule.when, each) for each in seen]
+        found: dict[_Tried, bool | str] = {}
+        for view in parts if parts == [whole] else [*parts, whole]:
             # As in a verdict, deny and ask rules also see the call as it was sent, which has no subcommand.
-            if rule.then != "allow" and parts != [whole] and True not in outcomes:
-                if as_sent is None:
-                    variables = variables_of(facts, gist, whole)
-                    del variables["subcommand"]
-                    as_sent = conditions.context_of(variables)
-                outcome = conditions.outcome(rule.when, as_sent)
-                if outcome is True or "subcommand" not in conditions.compiled(rule.when).variables:
-                    outcomes.append(outcome)
-            if not any(outcomes):
+            as_sent = view is whole and parts != [whole]
+            subcommand = None if as_sent else view.subcommand
+            holding, uncertain, needs = self._sorted(
+                facts.tool, agent, as_sent, gist.touches_secrets, view.risk, subcommand
+            )
+            found |= dict.fromkeys(holding, True)
+            if not uncertain:
                 continue
-            differs |= is_changed
-            if result and True in outcomes:
-                result.matches += 1
-            elif result:
-                result.failures.add(past)
-                result.causes[str(next(filter(None, outcomes)))] += 1
-        return differs
+            # Handing values to CEL costs more than evaluating them.
+            variables = variables_of(facts, gist, view)
+            context = conditions.context_of({name: variables[name] for name in needs if name in variables})
+            for each in uncertain:
+                outcome = found.get(each) is True or conditions.outcome(each.rule.when, context)
+                if outcome is True or (outcome and not (as_sent and "subcommand" in each.needs)):
+                    found[each] = outcome
+        for each, outcome in found.items():
+            if each.result and outcome is True:
+                each.result.matches += 1
+            elif each.result:
+                each.result.failures.add(past)
+                each.result.causes[str(outcome)] += 1
+        return any(each.is_changed for each in found)
 
-    def _rules_for(self, tool: str) -> list[tuple[Rule, RuleResult | None, bool]]:
-        if tool not in self._by_tool:
-            rules: list[tuple[Rule, RuleResult | None]] = [
-                (each.rule, each) for each in self.report.rules.values()
-            ]
-            rules += [(rule, None) for rule in self._removed]
-            self._by_tool[tool] = [
-                (rule, result, rule in self._changed)
-                for rule, result in rules
-                if conditions.outcome(rule.when, conditions.context_of({"tool": tool}))
-            ]
-        return self._by_tool[tool]
+    def _sort_rules(
+        self,
+        tool: str,
+        agent: tuple[tuple[str, str], ...],
+        as_sent: bool,
+        touches_secrets: bool | None = None,
+        risk: str | None = None,
+        subcommand: str | None = None,
+    ) -> tuple[list[_Tried], list[_Tried], set[str]]:
+        """By what repeats from call to call: rules that hold, those that may, and the variables they need."""
+        known = {"tool": tool, "agent": dict(agent), "touches_secrets": touches_secrets, "risk": risk}
+        known["subcommand"] = subcommand
+        context = conditions.context_of({name: value for name, value in known.items() if value is not None})
+        tried = [each for each in self._tried if not (as_sent and each.rule.then == "allow")]
+        outcomes = [(each, conditions.outcome(each.rule.when, context)) for each in tried]
+        uncertain = [each for each, outcome in outcomes if isinstance(outcome, str)]
+        needs = {name for each in uncertain for name in each.needs} - ({"subcommand"} if as_sent else set())
+        return [each for each, outcome in outcomes if outcome is True], uncertain, needs
 
 
 def _effect(verdict: Verdict, past: Past) -> Then:
@@ -183,6 +205,6 @@ def _effect(verdict: Verdict, past: Past) -> Then:
     return "allow" if past.granted and verdict.then == "ask" and not verdict.insisted else verdict.then
 
 
-def _needs(verdict: Verdict) -> set[tuple[object, ...]]:
+def _needs(verdict: Verdict) -> Set[tuple[object, ...]]:
     demands = ((d.approvals, d.teams, d.people, d.excluded, d.browser_only) for d in verdict.demands)
     return set(demands) - {(1, (), (), "", False)}

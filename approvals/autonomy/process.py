@@ -1,5 +1,6 @@
 """A backtest in a process of its own: it would hold the GIL for seconds, and a rule can loop for ever."""
 
+import gc
 import os
 import pickle
 import signal
@@ -40,6 +41,7 @@ def _main() -> None:
     django.setup()
     from approvals.autonomy import replaying
 
+    gc.set_threshold(100_000)  # a replay makes many objects and next to no cycles
     workspace_id, source = pickle.load(sys.stdin.buffer)
     for news in replaying.replay(workspace_id, source, seconds=SECONDS):
         pickle.dump(news, sys.stdout.buffer)

@@ -79,7 +79,7 @@ def replay(
     )
     report, oldest, out_of_time = backtest.report, None, False
     yield Progress(0, len(sizes))
-    for past in (past for batch in history.Reader(workspace_id).batches(sizes) for past in batch):
+    for past in history.Reader(workspace_id).calls(sizes):
         if (now := time.monotonic()) > told + SECONDS_PER_PROGRESS:
             if out_of_time := seconds is not None and now > started + seconds:
                 break

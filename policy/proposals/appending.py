@@ -1,6 +1,7 @@
 """Adding a rule to a policy's text. Writing the parsed file out again would lose its comments."""
 
 import math
+from typing import Any
 
 import yaml
 
@@ -44,7 +45,8 @@ def _inserted(text: str, fields: dict[str, object]) -> str:
     def spliced(start: int, end: int, new: str) -> str:
         return text[:start] + new + text[end:]
 
-    root, inline = yaml.compose(text, yaml.SafeLoader), dumped(fields, flow=True).strip()
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    inline = dumped(fields, flow=True).strip()
     margin, start, end = root.start_mark.column, root.start_mark.index, root.end_mark.index
     rules = next((value for key, value in root.value if str(key.value).strip().lower() == "rules"), None)
     if rules is None:
@@ -62,7 +64,8 @@ def _inserted(text: str, fields: dict[str, object]) -> str:
         last = rules.value[-1].end_mark.index
         return spliced(last, last, f", {inline}")
     # A block's own end lies past the comments that introduce whatever follows it.
-    tokens = [each for each in yaml.scan(text, yaml.SafeLoader) if start <= each.start_mark.index < end]
+    scanned: Any = yaml.scan(text, yaml.SafeLoader)
+    tokens = [each for each in scanned if start <= each.start_mark.index < end]
     last = after_the_line(max(each.end_mark.index for each in tokens))
-    column = next(each.start_mark.column for each in tokens if isinstance(each, yaml.BlockEntryToken))
+    column = next(each.start_mark.column for each in tokens if each.id == "-")
     return spliced(last, last, item(column))
