@@ -21,6 +21,14 @@ def bash(command, **more):
     return use("Bash", command=command, **more)
 
 
+class Reply(list):
+    """A turn's blocks, with other fields of the message, such as its `stop_reason`."""
+
+    def __init__(self, *blocks, **fields):
+        super().__init__(blocks)
+        self.fields = fields
+
+
 def text_of(content):
     """All the text in a message's content, tool results included."""
     if isinstance(content, str):
@@ -77,13 +85,16 @@ class ScriptedModel(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        blocks = self.server.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        blocks = self.server.answer(request)
         if isinstance(blocks, int):
             problem = {
                 "type": "error",
                 "error": {"type": "invalid_request_error", "message": "Scripted failure"},
             }
             return self._send(blocks, "application/json", json.dumps(problem))
+        if not request.get("stream"):
+            return self._send(200, "application/json", json.dumps(_message(blocks)))
         events = "".join(
             f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(blocks)
         )
@@ -103,10 +114,23 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _message(blocks):
+    return {
+        "id": f"msg_{uuid.uuid4().hex}",
+        "type": "message",
+        "role": "assistant",
+        "model": MODEL,
+        "content": blocks,
+        "stop_reason": "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn",
+        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+    } | getattr(blocks, "fields", {})
+
+
 def _events(blocks):
-    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": MODEL}
+    message = _message(blocks)
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0}
-    yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
+    opening = {**message, "content": [], "stop_reason": None, "usage": usage}
+    yield {"type": "message_start", "message": opening}
     for index, block in enumerate(blocks):
         if block["type"] == "text":
             start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
@@ -116,10 +140,9 @@ def _events(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    stop_reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": stop_reason},
+        "delta": {"stop_reason": message["stop_reason"]},
         "usage": {"output_tokens": OUTPUT_TOKENS},
     }
     yield {"type": "message_stop"}
