@@ -1,0 +1,8 @@
+"""Runs OpenAI Agents SDK agents behind Signoff. Needs the `openai` extra."""
+
+from ..extras import needs_extra
+
+with needs_extra("openai"):
+    from .runner import GatedRunner, Interrupted, Outcome
+
+__all__ = ["GatedRunner", "Interrupted", "Outcome"]
