@@ -65,7 +65,7 @@ class Api:
         queue: bool = True,
     ) -> Steps[Call]:
         """With an `attempt`, a call that policy allows is claimed in the same request."""
-        fields = request._asdict() | {"check": None, "inspect": None, "provenance": None}
+        fields = request._asdict() | {"check": None, "inspect": None, "provenance": None, "elsewhere": None}
         fields |= {"preconditions": preconditions, "observed": observed} | _told(request.provenance)
         if attempt:
             fields |= {"claim": True, "attempt": attempt}
@@ -132,6 +132,10 @@ class Api:
         """Needs a reviewer's token."""
         return self._change_call(id, "settle", status=status, reason=reason)
 
+    def report_tools(self, tools: Sequence[JsonObject]) -> Steps[list[JsonObject]]:
+        """Tells the catalogue of tools' definitions, ahead of their use."""
+        return list((yield from self._post("/tools", {"tools": tools}))["items"])
+
     def start_run(
         self,
         run: str,
@@ -184,6 +188,33 @@ class Api:
     ) -> Steps[Run]:
         ending = {"stop_reason": stop_reason, "result": reportable(result)}
         return self._change_run(id, "finish", lease=lease, **ending, **(usage or Usage())._asdict())
+
+    def append_to_transcript(
+        self, project: str, session: str, subpath: str | None, *, pieces: list[JsonObject], lease: str | None
+    ) -> Steps[JsonObject]:
+        key = {"project": project, "session": session, "subpath": subpath}
+        return self._post("/sessions/append", key | {"pieces": pieces, "lease": lease})
+
+    def read_transcript(self, project: str, session: str, subpath: str | None) -> Steps[list[JsonObject]]:
+        """The pieces of every page."""
+        key = {"project": project, "session": session, "subpath": subpath}
+        pieces: list[JsonObject] = []
+        cursor = 0
+        while cursor is not None:
+            page = yield from self._get(_path("sessions", "transcript", **key, cursor=cursor))
+            pieces += page["items"]
+            cursor = page["next"]
+        return pieces
+
+    def delete_transcript(self, project: str, session: str, subpath: str | None) -> Steps[JsonObject]:
+        return self._post("/sessions/delete", {"project": project, "session": session, "subpath": subpath})
+
+    def list_sessions(self, project: str) -> Steps[list[JsonObject]]:
+        return list((yield from self._get(_path("sessions", project=project)))["items"])
+
+    def list_subpaths(self, project: str, session: str) -> Steps[list[str]]:
+        page = yield from self._get(_path("sessions", "subpaths", project=project, session=session))
+        return list(page["items"])
 
     def stop_run(self, id: str, reason: str) -> Steps[Run]:
         """Needs a reviewer's token."""

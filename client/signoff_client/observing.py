@@ -39,6 +39,8 @@ def needs_disk(request: ToolCall) -> bool:
 
 
 def look(request: ToolCall) -> Sight:
+    if request.elsewhere:
+        return Sight({}, {})
     if path := _path(request.input, CHANGED_PATH.get(request.tool)):
         report, fingerprint, content = disk.read(path, request.cwd)
         if report["kind"] == "file":

@@ -46,6 +46,8 @@ class ToolCall(NamedTuple):
     run_cost_usd: Decimal | float | None = None
     # Which of approve, edit, deny and redirect the adapter can carry out. None for all; empty for a notice.
     decisions: Sequence[str] | None = None
+    # The tool runs on another machine, so this one's files say nothing about it.
+    elsewhere: bool = False
 
 
 class Record:
