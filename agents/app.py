@@ -11,7 +11,7 @@ from urllib.parse import parse_qs
 import psycopg
 
 from accounts.access import ACCESS_CHANGED
-from agents import brakes, calls, checkpoints, grants, history, incidents, runs, tools  # noqa: F401 (they register their endpoints)
+from agents import brakes, calls, checkpoints, grants, history, incidents, runs, sessions, tools  # noqa: F401 (they register their endpoints)
 from agents.openapi import description
 from agents.replies import problem
 from agents.routing import PREFIX, Exchange, HungUp, WrongMethod, resolve

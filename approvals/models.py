@@ -66,7 +66,7 @@ class RunStatus(models.TextChoices):
 
 
 # No other stop reason counts as success, whatever an agent or a newer model calls it.
-SUCCESSFUL_STOPS = ("end_turn", "completed")
+SUCCESSFUL_STOPS = ("end_turn", "stop_sequence", "completed")
 # A run's status, with its endings told apart.
 STAGE = Case(
     When(stopped_at__isnull=False, then=Value("stopped")),
@@ -426,6 +426,42 @@ class Retention(models.Model):
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(days__gte=1), name="retention_is_a_day_or_more")]
+
+
+class StoredSession(models.Model):
+    """Holds an agent's transcripts. The row outlives their erasure, to refuse later appends."""
+
+    workspace = _key_to(Workspace)
+    agent = _key_to(Agent)
+    name = models.TextField()
+    size = models.BigIntegerField(db_default=0)
+    updated_at = models.DateTimeField()
+    erased_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "name"], name="session_name_is_unique")]
+        indexes = [
+            models.Index(
+                fields=["workspace", "updated_at"], condition=Q(erased_at=None), name="session_by_age"
+            )
+        ]
+
+
+class TranscriptPiece(models.Model):
+    session = models.ForeignKey(StoredSession, models.CASCADE, db_index=False, related_name="+")
+    project = models.TextField(db_collation="C")
+    subpath = models.TextField(db_collation="C")
+    entry = models.TextField(db_collation="C")
+    part = models.IntegerField()
+    text = models.TextField()  # Not jsonb, which refuses the NUL that a tool's output may hold.
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["session", "project", "subpath", "entry", "part"], name="piece_is_stored_once"
+            )
+        ]
+        indexes = [models.Index(fields=["session", "project", "subpath", "id"], name="pieces_in_order")]
 
 
 HANDED_OVER = "handed_over"

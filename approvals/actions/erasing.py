@@ -8,7 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from accounts.access import require_admin
-from approvals import selectors, showing, topics
+from approvals import selectors, sessions, showing, topics
 from approvals.actions import remembering
 from approvals.assessment import stored_analysis
 from approvals.history import search
@@ -141,6 +141,7 @@ def _erase_calls(actor: Actor, entry: Entry, locking: str, **params: Any) -> Act
         calls = {"ids": ids, "decisions": [_without_words(decision) for _, decision in rows]}
         yield Query(f"{_ERASE_CALLS}{events} SELECT 1", logged | _left(CALL_REMAINS) | calls)
         yield from search.forget(ids)
+        yield from sessions.erase_with(actor, calls=ids)
     return ids
 
 
@@ -158,6 +159,7 @@ def _erase_runs(actor: Actor, entry: Entry, locked: Sequence[tuple[UUID, str]]) 
     events, logged = appending(actor, [entry])
     ids = [run_id for run_id, _ in locked]
     yield Query(f"{_ERASE_RUNS}{events} SELECT 1", logged | _left(RUN_REMAINS) | {"ids": ids})
+    yield from sessions.erase_with(actor, runs=ids)
 
 
 def _close_stopped(actor: Actor, run: Run) -> Action[None]:
@@ -206,11 +208,13 @@ def apply_retention() -> Action[bool]:
 @transactional
 def _erase_due(timer: Actor, days: int) -> Action[bool]:
     entry = Entry("content.erased", {"cause": "retention", "days": days})
-    due = {"workspace": timer.workspace_id, "before": timezone.now() - timedelta(days=days), "batch": BATCH}
+    before = timezone.now() - timedelta(days=days)
+    due = {"workspace": timer.workspace_id, "before": before, "batch": BATCH}
     # Never both in one transaction: a run is locked before its calls, not after.
     if erased := (yield from _erase_calls(timer, entry, _DUE_CALLS, **due)):
         yield from remembering.outlive(erased)
         return True
     if runs := (yield Query(_DUE_RUNS, due)):
         yield from _erase_runs(timer, entry, runs)
-    return len(runs) == BATCH
+    idle = yield from sessions.erase_idle(timer, before, BATCH)
+    return BATCH in (len(runs), idle)

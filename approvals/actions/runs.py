@@ -54,7 +54,7 @@ def holds(run: Run, lease: str) -> bool:
     return run.status == RunStatus.RUNNING and run.lease == lease
 
 
-def _require_lease(run: Run, lease: str) -> None:
+def require_lease(run: Run, lease: str) -> None:
     if not holds(run, lease):
         raise Conflict("lease_lost", "This process no longer holds the run's lease.")
 
@@ -110,7 +110,7 @@ def take_lease(actor: Actor, run_id: UUID, lease: str) -> Action[tuple[Run, Call
 def keep_lease(actor: Actor, run_id: UUID, lease: str) -> Action[Run]:
     require_agent(actor)
     run = yield from locked_run(actor, run_id)
-    _require_lease(run, lease)
+    require_lease(run, lease)
     return (yield from save(actor, run, [], lease_until=_lease_deadline()))
 
 
@@ -120,7 +120,7 @@ def park(actor: Actor, run_id: UUID, request: Parking) -> Action[Run]:
     run = yield from locked_run(actor, run_id)
     if run.status == RunStatus.PARKED and run.lease == request.lease:
         return run
-    _require_lease(run, request.lease)
+    require_lease(run, request.lease)
     if (yield from current(actor, request.call)).run_id != run.id:
         raise Invalid("call", "That call belongs to another run")
     yield from on_call(actor, request.call, partial(_set_parked, actor, True))
@@ -140,13 +140,14 @@ def _finish(actor: Actor, run_id: UUID, request: RunEnd, masks: dict[str, str]) 
     run = yield from locked_run(actor, run_id)
     if run.status == RunStatus.FINISHED and run.lease == request.lease:
         return run
-    _require_lease(run, request.lease)
+    if run.status != RunStatus.OPEN:  # nobody holds a run that only its calls have made known
+        require_lease(run, request.lease)
     yield from _cancel_unclaimed(actor, run, Cause.RUN_FINISHED)
     texts = {"result": request.result or ""}
     data = {"stop_reason": request.stop_reason} | _used(request)
     entry = Entry("run.finished", data, showing.logged(texts, masks))
     fields = {"finished_at": timezone.now(), "stop_reason": request.stop_reason, **texts}
-    fields["masked_result"] = masks.get("result")
+    fields |= {"masked_result": masks.get("result"), "lease": request.lease}
     return (yield from _release(actor, run, RunStatus.FINISHED, request, entry, **fields))
 
 

@@ -313,6 +313,39 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="StoredSession",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("size", models.BigIntegerField(db_default=0)),
+                ("updated_at", models.DateTimeField()),
+                ("erased_at", models.DateTimeField(null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="accounts.agent",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="accounts.workspace",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Target",
             fields=[
                 (
@@ -362,6 +395,31 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="TranscriptPiece",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("project", models.TextField(db_collation="C")),
+                ("subpath", models.TextField(db_collation="C")),
+                ("entry", models.TextField(db_collation="C")),
+                ("part", models.IntegerField()),
+                ("text", models.TextField()),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="approvals.storedsession",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Worker",
@@ -419,7 +477,7 @@ class Migration(migrations.Migration):
                     models.When(stopped_at__isnull=False, then=models.Value("stopped")),
                     models.When(
                         status="finished",
-                        stop_reason__in=("end_turn", "completed"),
+                        stop_reason__in=("end_turn", "stop_sequence", "completed"),
                         then=models.Value("completed"),
                     ),
                     models.When(status="finished", then=models.Value("incomplete")),
@@ -543,6 +601,28 @@ class Migration(migrations.Migration):
             model_name="call",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("parked", True)), fields=("run",), name="run_parks_on_one_call"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="storedsession",
+            index=models.Index(
+                condition=models.Q(("erased_at", None)),
+                fields=["workspace", "updated_at"],
+                name="session_by_age",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="storedsession",
+            constraint=models.UniqueConstraint(fields=("agent", "name"), name="session_name_is_unique"),
+        ),
+        migrations.AddIndex(
+            model_name="transcriptpiece",
+            index=models.Index(fields=["session", "project", "subpath", "id"], name="pieces_in_order"),
+        ),
+        migrations.AddConstraint(
+            model_name="transcriptpiece",
+            constraint=models.UniqueConstraint(
+                fields=("session", "project", "subpath", "entry", "part"), name="piece_is_stored_once"
             ),
         ),
         migrations.AddConstraint(

@@ -110,9 +110,17 @@ class Api:
             yield Sleep(max(0, min(started + 0.5, deadline) - time.monotonic()))
 
     def claim(
-        self, id: str, *, digest: str, attempt: str, preconditions: JsonObject | None = None
+        self,
+        id: str,
+        *,
+        digest: str,
+        attempt: str,
+        preconditions: JsonObject | None = None,
+        seconds: float | None = None,
     ) -> Steps[Call]:
-        return self._change_call(id, "claim", digest=digest, attempt=attempt, preconditions=preconditions)
+        return self._change_call(
+            id, "claim", digest=digest, attempt=attempt, preconditions=preconditions, claim_seconds=seconds
+        )
 
     def heartbeat(self, id: str) -> Steps[Call]:
         return self._change_call(id, "heartbeat")

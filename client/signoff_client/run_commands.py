@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .cli import printable
 from .config import optional_setting
-from .errors import ConfigError
+from .extras import needs_extra
 from .gate import Gate
 from .records import Provenance
 
@@ -30,6 +30,12 @@ def _parser() -> argparse.ArgumentParser:
     work.add_argument(
         "--accept-runs-in", metavar="DIR", help="let reviewers start runs from the browser, in this folder"
     )
+    for command in (run, work):
+        command.add_argument(
+            "--store-sessions",
+            action="store_true",
+            help="keep transcripts on the server, so that another machine can resume a run",
+        )
     return parser
 
 
@@ -49,10 +55,8 @@ def _claude(arguments: argparse.Namespace, gate: Gate) -> int:
     import asyncio
     import signal
 
-    try:
+    with needs_extra("claude"):
         from claude_agent_sdk import ClaudeAgentOptions
-    except ModuleNotFoundError:
-        raise ConfigError("This command needs the SDK: pip install 'signoff-client[claude]'") from None
     from . import claude
 
     status = 0
@@ -66,7 +70,8 @@ def _claude(arguments: argparse.Namespace, gate: Gate) -> int:
         if sys.platform != "win32" and (task := asyncio.current_task()):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         if arguments.command == "run":
-            show(await claude.run(arguments.goal, ClaudeAgentOptions(cwd=arguments.cwd), gate=gate))
+            options, stored = ClaudeAgentOptions(cwd=arguments.cwd), arguments.store_sessions
+            show(await claude.run(arguments.goal, options, gate=gate, store_sessions=stored))
         else:
             await claude.work(
                 once=arguments.once,
@@ -74,6 +79,7 @@ def _claude(arguments: argparse.Namespace, gate: Gate) -> int:
                 accept_runs_in=arguments.accept_runs_in,
                 gate=gate,
                 on_result=show,
+                store_sessions=arguments.store_sessions,
             )
 
     try:

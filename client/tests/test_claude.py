@@ -7,7 +7,6 @@ from decimal import Decimal
 
 import pytest
 from claude_agent_sdk import AgentDefinition, HookMatcher, InMemorySessionStore, create_sdk_mcp_server, tool
-from harness.server import wait_until
 from scripted_model import INPUT_TOKENS, MODEL, OUTPUT_TOKENS, bash, say, use
 from signoff_client import ConfigError, Gate, claude
 
@@ -63,22 +62,6 @@ def test_a_live_run_that_is_stopped_ends_at_its_next_call(bench, reviewer):
     end = bench.run()
     assert (end.run.stop_reason, len(chat.requests)) == ("stopped", 2)
     assert reviewer.statuses(end.run.run) == ["failed", "denied"]
-
-
-def test_an_expiry_resumes_the_run(bench, reviewer):
-    class Hasty(Gate):
-        def enqueue(self, request):
-            return super().enqueue(request._replace(expires_in=0.1))
-
-    chat = bench.script([bash("echo one >> log")])
-    bench.run(gate=Hasty())
-    [end] = wait_until(bench.work, "the call to expire")
-    assert (end.run.stop_reason, bench.lines(), reviewer.statuses(end.run.run)) == (
-        "end_turn",
-        [],
-        ["expired"],
-    )
-    assert "Nobody refused it" in chat.heard()
 
 
 def test_a_withdrawn_call_resumes_the_run_with_the_reason(bench):
@@ -320,15 +303,6 @@ def test_work_takes_only_runs_whose_options_transcript_and_folder_it_has(bench, 
     assert bench.work() == []
     moved.rename(bench.folder)
     assert (len(bench.work()), bench.lines()) == (1, ["one"])
-
-
-def test_a_session_store_lets_another_machine_resume(bench):
-    store = InMemorySessionStore()
-    bench.script([bash("echo one >> log")])
-    parked = bench.run(session_store=store)
-    os.environ["HOME"] = str(bench.elsewhere)
-    bench.resume(parked, options={"session_store": store})
-    assert bench.lines() == ["one"]
 
 
 def test_nobody_is_asked_about_a_run_that_could_not_be_saved(bench, reviewer):

@@ -1,6 +1,11 @@
 """Runs Claude Agent SDK sessions behind Signoff. Needs the `claude` extra."""
 
-from .driver import LeaseLost, RunResult, run
-from .worker import work
+from ..extras import needs_extra
 
-__all__ = ["LeaseLost", "RunResult", "run", "work"]
+with needs_extra("claude"):
+    from .driver import LeaseLost, RunResult, run
+    from .store import ServerSessionStore
+    from .waiting import gated
+    from .worker import work
+
+__all__ = ["LeaseLost", "RunResult", "ServerSessionStore", "gated", "run", "work"]

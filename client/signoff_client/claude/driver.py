@@ -12,13 +12,15 @@ from pathlib import Path
 
 from claude_agent_sdk import ClaudeAgentOptions, Message, ResultMessage
 
-from ..errors import ApiError, ConfigError, InvalidInput, SignoffError
+from ..errors import ApiError, ConfigError, InvalidInput, SignoffError, Unreachable
 from ..gate import PARTING_SECONDS, Gate, random_key
 from ..heartbeat import Heartbeat
 from ..records import Call, JsonObject, Run, ToolCall, Usage
-from .leg import Leg, not_submitted
+from .answers import why_not
+from .leg import Leg
 from .options import fingerprint, hardened, provenance_of
-from .transcripts import transcript_folder
+from .store import RunStore
+from .transcripts import has_transcript, transcript_folder
 
 AFTER_A_CRASH = (
     "The process that was running you stopped and has been restarted. Continue the task. "
@@ -49,8 +51,13 @@ class Agent:
         gate: Gate | None,
         profile: str | None,
         on_message: Callable[[Message], object] | None,
+        store_sessions: bool,
     ) -> None:
         options = options or ClaudeAgentOptions()
+        for name in ("session_store", "enable_file_checkpointing"):
+            if store_sessions and getattr(options, name):
+                raise ConfigError(f"store_sessions can't be combined with the option {name}.")
+        self.store_sessions = store_sessions
         self.gate = gate or Gate()
         self.client = self.gate.async_client
         self.options = hardened(options, self.gate.api.config.token)
@@ -60,7 +67,7 @@ class Agent:
         self.home = f"{socket.gethostname()}:{transcript_folder(self.options)}"
 
     def state_in(self, folder: Path) -> JsonObject:
-        return {"cwd": str(folder), "home": self.home}
+        return {"cwd": str(folder), "home": self.home, "stored": self.store_sessions}
 
 
 def working_folder(path: str | Path) -> Path:
@@ -77,9 +84,13 @@ async def run(
     gate: Gate | None = None,
     profile: str | None = None,
     on_message: Callable[[Message], object] | None = None,
+    store_sessions: bool = False,
 ) -> RunResult:
-    """Starts a run. Returns when it ends, or when a call must wait for a person; `work` resumes it."""
-    agent = Agent(options, gate, profile, on_message)
+    """Starts a run. Returns when it ends, or when a call must wait for a person; `work` resumes it.
+
+    With `store_sessions`, the server keeps the transcript, so that another machine can resume the run.
+    """
+    agent = Agent(options, gate, profile, on_message, store_sessions)
     if not goal.strip():
         raise ConfigError("The goal is empty.")
     state = agent.state_in(working_folder(agent.options.cwd or "."))
@@ -111,6 +122,9 @@ class Driver:
         self._client = agent.client
         self._run = run
         self._lease = lease
+        self._store = (
+            RunStore(agent.gate, lease) if agent.store_sessions and run.state.get("stored") else None
+        )
         self._renewed_at = time.time()  # The wall clock, which also counts the time that a laptop sleeps.
         self._result: ResultMessage | None = None
         self._model: str | None = None
@@ -152,6 +166,8 @@ class Driver:
         if self._run.stopped:
             return await self.finish("stopped")
         options = replace(self._agent.options, cwd=self._run.state["cwd"])
+        if self._store:
+            options = replace(options, session_store=self._store)
         resuming = replace(options, resume=self._run.run)
         options = replace(options, session_id=self._run.run) if goal else resuming
         prompt, refused = goal, None
@@ -170,15 +186,17 @@ class Driver:
                 return await self._fail(leg, "error", str(error) or type(error).__name__)
             finally:
                 self._result, self._model = leg.result or self._result, leg.model or self._model
-            had_prompt = prompt is not None
+            had_prompt, unsaved = prompt is not None, await self._unsaved(leg, options)
             options, prompt, parked_on, refused = resuming, None, None, None
 
             if leg.halted_by and leg.halted_by.run_stopped:
                 return await self.finish("stopped")
+            if unsaved and (leg.halted_by or leg.deferred or leg.result is None):
+                why = f"The session store failed, so the run can't be resumed. {unsaved}"
+                return await self._fail(leg, "error", why)
             if leg.halted_by:
-                prompt = (
-                    leg.halted_by.message
-                )  # As the user's own words: a model distrusts orders in results.
+                # As the user's own words: a model distrusts orders in results.
+                prompt = leg.halted_by.message
             elif leg.result is None and not had_prompt:
                 prompt = AFTER_A_CRASH  # Nothing was deferred: the last driver died in the middle of a turn.
             elif leg.result is None:
@@ -187,16 +205,29 @@ class Driver:
                 return await self._fail(leg, *_failure(leg.result))
             elif not (request := leg.deferred):
                 return await self.finish(_stop_reason(leg.result), leg.result.result)
-            elif not leg.transcript_saved:
-                return await self._fail(
-                    leg, "error", "The session store failed, so the run can't be resumed."
-                )
             elif isinstance(queued := await self._enqueue(request), str):
                 refused = (request.call_id, queued)
             elif queued.run_stopped:
                 return await self.finish("stopped")
             else:
                 return await self._park(queued, tidy=goal is None)
+
+    async def _unsaved(self, leg: Leg, options: ClaudeAgentOptions) -> str | None:
+        """Why the session store lacks some of the transcript, if it does."""
+        try:
+            if self._store:
+                await self._store.flush()
+            elif not leg.transcript_saved:
+                return "It refused a write."
+            # The SDK drops every write, with no error, if it expects the CLI's files in another folder.
+            first_deferral = options.session_store is not None and options.session_id and leg.deferred
+            if first_deferral and not await has_transcript(options, self._run.run, str(options.cwd)):
+                return "It was sent nothing. If the options set HOME, set CLAUDE_CONFIG_DIR there too."
+        except Exception as error:  # The user's session store may fail in any way.
+            if isinstance(error, Unreachable) and error.temporary:
+                raise  # The lease lapses, and a worker goes on from what was stored.
+            return str(error) or type(error).__name__
+        return None
 
     async def _enqueue(self, request: ToolCall) -> Call | str:
         """The queued call, or why there is none."""
@@ -206,7 +237,7 @@ class Driver:
         except (ApiError, InvalidInput) as error:
             if isinstance(error, ApiError) and error.status in (401, 403):
                 raise
-            return not_submitted(error)
+            return why_not(error)
 
     async def _park(self, call: Call, *, tidy: bool, error: str | None = None) -> RunResult:
         if tidy:

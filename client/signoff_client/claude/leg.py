@@ -9,7 +9,6 @@ from typing import Any, cast
 from claude_agent_sdk import (
     AssistantMessage,
     ClaudeAgentOptions,
-    HookMatcher,
     Message,
     PermissionResultDeny,
     ResultError,
@@ -22,17 +21,15 @@ from claude_agent_sdk import (
     query,
 )
 
-from ..errors import Answered, NotRun, Pending, SignoffError, Unreachable
-from ..gate import Gate, Permit
+from ..errors import NotRun, Pending, SignoffError, Unreachable
+from ..gate import Gate
 from ..output import clean_text
 from ..records import Call, JsonObject, Run, ToolCall
 from . import answers
+from .options import with_hooks
+from .permits import Permits
 
-# A subagent's call waits inside the hook. This is about the longest time-out that the CLI's timers hold.
-HOOK_SECONDS = 24 * 86400
 LONGEST_REASON = 2000
-# Their results repeat whole files, which the server has no need to keep.
-FILE_TOOLS = ("Read", "Write", "Edit", "NotebookEdit")
 
 
 class Leg:
@@ -53,7 +50,7 @@ class Leg:
         self._unseen = parked_on
         self._cost = cost  # Of the run before this leg: the CLI tells it only when a leg ends.
         self._refused = dict([refused] if refused else [])
-        self._permits: dict[str, Permit] = {}
+        self._permits = Permits(gate)
         self._paused: dict[str, ToolCall] = {}
         self._reasons: dict[str, str] = {}
         self._said: dict[str | None, str] = {}
@@ -81,15 +78,12 @@ class Leg:
         self, prompt: str | None, options: ClaudeAgentOptions, on_message: Callable[[Message], object] | None
     ) -> None:
         self._structured = options.output_format is not None
-        hooks: Any = dict(options.hooks or {})
-        for event, hook in (
-            ("PreToolUse", self._before_tool),
-            ("PostToolUse", self._after_tool),
-            ("PostToolUseFailure", self._after_tool),
-        ):
-            ours = HookMatcher(hooks=[hook], timeout=HOOK_SECONDS, on_failure="block")
-            hooks[event] = [*hooks.get(event, []), ours]
-        options = replace(options, hooks=hooks, can_use_tool=self._refuse)
+        options = with_hooks(
+            replace(options, can_use_tool=self._refuse),
+            PreToolUse=self._before_tool,
+            PostToolUse=self._after_tool,
+            PostToolUseFailure=self._after_tool,
+        )
         messages = query(prompt=_no_prompt() if prompt is None else prompt, options=options)
         try:
             async with aclosing(cast(Any, messages)):
@@ -102,9 +96,7 @@ class Leg:
                 raise
         finally:
             self._over = True
-            # Nobody saw these end. Without heartbeats they become unknown, and go to a person.
-            for permit in self._permits.values():
-                permit.heartbeat.stop()
+            self._permits.abandon()
 
     async def _before_tool(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
         id, tool, input = event["tool_use_id"], event["tool_name"], event["tool_input"]
@@ -125,47 +117,27 @@ class Leg:
         try:
             await self._confirm_lease()
             steps = self._gate.admit(request, if_pending="pause" if can_defer else "wait")
-            return await self._start(await self._gate.async_client.perform(steps))
-        except Answered as answered:
-            return answers.allow(input | {"answers": (answered.call.decision or {})["answers"]})
-        except NotRun as refusal:
-            if not _halts(refusal.call):
-                return answers.deny(refusal.message)
-            self.halted_by = refusal.call
-            return _end_turn(refusal.call, event)
+            permit = await self._permits.hold(await self._gate.async_client.perform(steps))
+            return answers.allow(permit.input, permit.message)
         except SignoffError as error:
+            if isinstance(error, NotRun) and _halts(error.call):
+                self.halted_by = error.call
+                return _end_turn(error.call, event)
             # During an outage the run waits too, instead of going on without the step.
             if can_defer and isinstance(error, Pending | Unreachable):
                 self._paused[id] = error.request if isinstance(error, Pending) else request
                 return answers.defer()
-            return answers.deny(not_submitted(error))
-
-    async def _start(self, permit: Permit) -> JsonObject:
-        self._permits[permit.call.call_id] = permit
-        if _fits_javascript(permit.input):
-            return answers.allow(permit.input, permit.message)
-        why = "This call was not run: a person edited in a number that the Claude CLI would round."
-        await self._report(permit.call.call_id, why, failed=True)
-        return answers.deny(why)
+            return answers.refusal(error, input)
 
     async def _refuse(self, tool: str, input: JsonObject, context: Any) -> PermissionResultDeny:
         if self.halted_by:
             return PermissionResultDeny(message=self.halted_by.message or "", interrupt=True)
-        return PermissionResultDeny(
-            message="This call was not run: Claude Code's own rules protect its target."
-        )
+        return PermissionResultDeny(message=answers.PROTECTED)
 
     async def _after_tool(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
-        failed = event["hook_event_name"] == "PostToolUseFailure"
-        output = event["error"] if failed else _output(event["tool_name"], event["tool_response"])
-        await self._report(event["tool_use_id"], output, failed=failed)
+        await self._permits.report_event(event)
         # This may be the call that started a halted subagent. Its parent must hear why it came back.
         return {"continue_": False, "stopReason": self.halted_by.message or ""} if self.halted_by else {}
-
-    async def _report(self, id: str, output: object, *, failed: bool) -> None:
-        if permit := self._permits.pop(id, None):
-            permit.status, permit.output = "failed" if failed else "succeeded", output
-            await self._gate.async_client.perform(self._gate.report(permit))
 
     async def _observe(self, message: Message) -> None:
         if isinstance(message, ResultMessage):
@@ -196,7 +168,7 @@ class Leg:
 
     async def _note_result(self, block: ToolResultBlock) -> None:
         """A call that the CLI refuses itself skips the Post hooks, and an invalid one the Pre hook too."""
-        await self._report(block.tool_use_id, block.content, failed=bool(block.is_error))
+        await self._permits.report(block.tool_use_id, block.content, failed=bool(block.is_error))
         if self._unseen and self._unseen.call_id == block.tool_use_id:
             call, self._unseen = self._unseen, None
             with suppress(
@@ -204,10 +176,6 @@ class Leg:
             ):  # It may have been denied. If not, the run's end withdraws it anyway.
                 why = clean_text(f"Claude Code refused it before it could run: {block.content}")
                 await self._gate.async_client.cancel(call.id, why[:LONGEST_REASON])
-
-
-def not_submitted(error: SignoffError) -> str:
-    return f"This call was not run, because it could not be put up for approval. {error}"
 
 
 def _halts(call: Call) -> bool:
@@ -225,17 +193,3 @@ async def _no_prompt() -> AsyncIterator[JsonObject]:
     """Any prompt on a resume, even an empty one, would destroy the next call that is deferred."""
     return
     yield
-
-
-def _output(tool: str, response: Any) -> object:
-    if tool == "Bash" and isinstance(response, dict):
-        return "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
-    return None if tool in FILE_TOOLS else response
-
-
-def _fits_javascript(value: object) -> bool:
-    if isinstance(value, dict | list):
-        return all(map(_fits_javascript, value.values() if isinstance(value, dict) else value))
-    if type(value) is int:
-        return Decimal(repr(float(Decimal(value)))) == value
-    return not isinstance(value, Decimal)  # The gate has made a float of every fraction that fits one.

@@ -12,6 +12,9 @@ from ..errors import ConfigError
 from ..records import Provenance
 from .answers import deny
 
+# A call may wait inside a hook. This is about the longest time-out that the CLI's timers hold.
+HOOK_SECONDS = 24 * 86400
+
 # Left out: subagents, whose calls can't be deferred, and tools that act later or move the working folder.
 DEFAULT_TOOLS = (
     "AskUserQuestion",
@@ -27,7 +30,6 @@ DEFAULT_TOOLS = (
 )
 
 _OWN_HOOKS = "it can load hooks and commands that run without approval"
-_OWN_SESSIONS = "Signoff starts each session and resumes it under a lease"
 REFUSED_OPTIONS = {
     "allowed_tools": "Signoff's policy decides what runs unasked; use `tools` to choose which tools exist",
     "can_use_tool": "it could allow a call or change its input; a PreToolUse hook may still deny",
@@ -37,12 +39,11 @@ REFUSED_OPTIONS = {
     "plugins": _OWN_HOOKS,
     "skills": "a skill's inline commands run without a hook",
     "cli_path": "another CLI may run a deferred call before the hook is in place",
-    "continue_conversation": _OWN_SESSIONS,
-    "fork_session": _OWN_SESSIONS,
-    "resume": _OWN_SESSIONS,
-    "resume_session_at": _OWN_SESSIONS,
-    "session_id": _OWN_SESSIONS,
 }
+REFUSED_UNDER_A_LEASE = dict.fromkeys(
+    ("continue_conversation", "fork_session", "resume", "resume_session_at", "session_id"),
+    "Signoff starts each session and resumes it under a lease",
+)
 SAFE_MODES = (None, "default", "dontAsk")
 SAFE_FLAGS = ("debug", "debug-file", "replay-user-messages")
 
@@ -59,8 +60,9 @@ FIXED_ENV = {
 }
 
 
-def check(options: ClaudeAgentOptions) -> None:
-    problems = [f"{name}: {why}" for name, why in REFUSED_OPTIONS.items() if getattr(options, name)]
+def check(options: ClaudeAgentOptions, leased: bool) -> None:
+    refused = REFUSED_OPTIONS | (REFUSED_UNDER_A_LEASE if leased else {})
+    problems = [f"{name}: {why}" for name, why in refused.items() if getattr(options, name)]
     if options.permission_mode not in SAFE_MODES:
         problems.append(f"permission_mode={options.permission_mode!r}: only Signoff may allow a call")
     for name, agent in (options.agents or {}).items():
@@ -84,8 +86,8 @@ def check(options: ClaudeAgentOptions) -> None:
         raise ConfigError("These options could get round Signoff:\n- " + "\n- ".join(problems))
 
 
-def hardened(options: ClaudeAgentOptions, token: str) -> ClaudeAgentOptions:
-    check(options)
+def hardened(options: ClaudeAgentOptions, token: str, *, leased: bool = True) -> ClaudeAgentOptions:
+    check(options, leased)
     # The SDK can override an inherited variable, but not remove it.
     secrets = {
         name: ""
@@ -107,6 +109,18 @@ def hardened(options: ClaudeAgentOptions, token: str) -> ClaudeAgentOptions:
         # The default of 1 MiB ends the session on a call that Signoff would take.
         max_buffer_size=options.max_buffer_size or 64 * 1024 * 1024,
     )
+
+
+def with_hooks(options: ClaudeAgentOptions, **ours: HookCallback) -> ClaudeAgentOptions:
+    """Each of ours matches every tool, and its failure is a denial."""
+    hooks: Any = dict(options.hooks or {})
+    for event, hook in ours.items():
+        # A blocked Stop would make the model go on.
+        matcher = HookMatcher(
+            hooks=[hook], timeout=HOOK_SECONDS, on_failure=None if event == "Stop" else "block"
+        )
+        hooks[event] = [*hooks.get(event, []), matcher]
+    return replace(options, hooks=hooks)
 
 
 def _restricted(matcher: HookMatcher) -> HookMatcher:

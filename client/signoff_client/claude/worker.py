@@ -5,6 +5,7 @@ import math
 import socket
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from claude_agent_sdk import ClaudeAgentOptions, Message
@@ -15,6 +16,7 @@ from ..exchange import warn
 from ..gate import Gate, random_key
 from ..records import Run
 from .driver import Agent, Driver, RunResult, working_folder
+from .store import ServerSessionStore
 from .transcripts import has_transcript, is_session_id
 
 # How long to leave alone a run that this worker could not resume.
@@ -31,18 +33,22 @@ async def work(
     profile: str | None = None,
     on_message: Callable[[Message], object] | None = None,
     on_result: Callable[[RunResult], object] | None = None,
+    store_sessions: bool = False,
 ) -> None:
     """Resumes the runs that were started with these options, each in its own folder, until it is cancelled.
 
     With `once`, it resumes those that are ready now and returns. With `accept_runs_in`, reviewers can
-    also start runs from the browser, which work in that folder.
+    also start runs from the browser, which work in that folder. With `store_sessions`, it also resumes runs
+    whose transcripts the server keeps, and has it keep those of the runs that it starts.
     """
     if concurrency < 1:
         raise ConfigError("The concurrency must be at least 1.")
     if accept_runs_in == "":  # An unset shell variable must not open up the current folder.
         raise ConfigError("The folder to accept runs in is empty: name one.")
     folder = None if accept_runs_in is None else working_folder(accept_runs_in)
-    worker = _Worker(Agent(options, gate, profile, on_message), concurrency, folder, on_result)
+    worker = _Worker(
+        Agent(options, gate, profile, on_message, store_sessions), concurrency, folder, on_result
+    )
     try:
         await worker.poll(once)
         await asyncio.gather(*worker.tasks)
@@ -101,13 +107,12 @@ class _Worker:
             self._skip_until[offered.id] = math.inf
         is_new = offered.status == "requested"
         lacking = self._lacking_to_start(offered) if is_new else await self._lacking(offered)
-        # Its driver died here and left no transcript, so no worker anywhere can resume it.
-        stillborn = (
-            lacking == "transcript"
-            and offered.status == "running"
-            and offered.state.get("home") == self._agent.home
+        # No worker can resume it: the server lacks its transcript, or its driver died here with none.
+        lost = lacking == "transcript" and (
+            offered.state.get("stored")
+            or (offered.status == "running" and offered.state.get("home") == self._agent.home)
         )
-        if lacking and not stillborn:
+        if lacking and not lost:
             warn("Leaving run %s to another worker: its %s is not here.", offered.run, lacking)
             self._skip(offered)
             return
@@ -125,7 +130,10 @@ class _Worker:
 
         async def drive() -> None:
             try:
-                if stillborn:
+                if lost and offered.state.get("stored"):
+                    why = "Its transcript was erased, or its process died before the session was saved."
+                    result = replace(await driver.finish("error", why), error=why)
+                elif lost:
                     result = await driver.finish("error", "Its process died before the session was saved.")
                 else:
                     result = await driver.drive(run.goal if is_new else None, parked_on)
@@ -159,9 +167,15 @@ class _Worker:
 
     async def _lacking(self, run: Run) -> str | None:
         cwd = run.state.get("cwd")
-        if not isinstance(cwd, str) or not Path(cwd).is_dir():
+        # Through a link, an approved command would run in a folder other than the one that was shown.
+        if not isinstance(cwd, str) or not Path(cwd).is_dir() or str(Path(cwd).resolve()) != cwd:
             return "folder"
+        options = self._agent.options
+        if run.state.get("stored"):
+            if not self._agent.store_sessions:  # A copy on this disk may be out of date.
+                return "transcript, which takes --store-sessions,"
+            options = replace(options, session_store=ServerSessionStore(self._agent.gate))
         try:
-            return None if await has_transcript(self._agent.options, run.run, cwd) else "transcript"
+            return None if await has_transcript(options, run.run, cwd) else "transcript"
         except Exception as error:  # The user's session store may fail in any way.
             return f"session store ({error})"
