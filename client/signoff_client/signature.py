@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +13,8 @@ from .records import JsonObject
 
 
 class Signature:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], supplied: Collection[str] = ()) -> None:
+        """The `supplied` parameters are no part of the input."""
         self._signature = inspect.signature(function)
         if isinstance(function, partial):
             raise TypeError(
@@ -24,7 +25,9 @@ class Signature:
             function if inspect.isroutine(function) or inspect.isclass(function) else type(function).__call__
         )
         self.name = self._body.__qualname__.rpartition("<locals>.")[2].removesuffix(".__call__")
-        self._parameters = dict(self._signature.parameters)
+        self._parameters = {
+            name: each for name, each in self._signature.parameters.items() if name not in supplied
+        }
         # A method's receiver is part of the tool, like the variables of a closure.
         if "." in self.name and (first := next(iter(self._parameters), "")) in ("self", "cls"):
             del self._parameters[first]
@@ -70,6 +73,13 @@ class Signature:
 
     def bind(self, args: Any, kwargs: Any) -> inspect.BoundArguments:
         arguments = self._signature.bind(*args, **kwargs)
+        arguments.apply_defaults()
+        return arguments
+
+    def build(self, input: JsonObject, supplied: dict[str, Any]) -> inspect.BoundArguments:
+        """Arguments of the annotated types, from an input that fits the schema."""
+        built = {name: values.build(value, self._hints[name], None, (name,)) for name, value in input.items()}
+        arguments = inspect.BoundArguments(self._signature, built | supplied)
         arguments.apply_defaults()
         return arguments
 

@@ -1,0 +1,22 @@
+"""A tool loop on the Anthropic Messages API, for agents that have no framework."""
+
+from ..extras import needs_extra
+
+with needs_extra("anthropic"):
+    from .checkpoints import Checkpoint, CheckpointError, FileCheckpoint, MemoryCheckpoint
+    from .loop import Result, ToolLoop
+    from .results import Blocks
+    from .state import ToolUse
+    from .tools import Tool
+
+__all__ = [
+    "Blocks",
+    "Checkpoint",
+    "CheckpointError",
+    "FileCheckpoint",
+    "MemoryCheckpoint",
+    "Result",
+    "Tool",
+    "ToolLoop",
+    "ToolUse",
+]
