@@ -1,0 +1,6 @@
+"""Answers a Managed Agents session's tool confirmations from Signoff."""
+
+from .following import Result, follow
+from .tools import always_ask, ungated
+
+__all__ = ["Result", "always_ask", "follow", "ungated"]
