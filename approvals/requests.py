@@ -24,6 +24,7 @@ MAX_WAIT_SECONDS = 60
 MAX_EXPIRY_SECONDS = 10 * 365 * 86400
 MAX_RETENTION_DAYS = 36_500
 MAX_GRANT_SECONDS = 30 * 86400
+MAX_CLAIM_SECONDS = 86400
 
 
 def _without_nul(text: str) -> str:
@@ -57,6 +58,9 @@ Prose = Annotated[Text, AfterValidator(lambda text: shortened(text, LONGEST_PROS
 Note = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(_tidy)]
 RequiredNote = Annotated[Note, AfterValidator(_not_blank)]
 Wait = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a change.")]
+ClaimSeconds = Annotated[
+    float, Field(gt=0, le=MAX_CLAIM_SECONDS, description="A longer claim, for a client with no heartbeat.")
+]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Dollars = Annotated[Decimal, Field(ge=0, le=10**9), AfterValidator(lambda amount: round(amount, 6))]
 JsonObject = dict[str, Any]
@@ -107,6 +111,7 @@ class Submission(Provenance):
     )
     claim: StrictBool = Field(False, description="Claim it at once if policy allows it.")
     attempt: Name | None = None
+    claim_seconds: ClaimSeconds | None = None
     queue: StrictBool = Field(True, description="If false, a new call that needs a person is not stored.")
 
     @property
@@ -122,6 +127,8 @@ class Remember(Request):
 
 
 def _spelt_out(remember: Any) -> Any:
+    if not isinstance(remember, bool | dict | Remember | None):
+        raise ValueError('Give true, or an object such as {"scope": "exact", "for": "run", "seconds": 3600}')
     return {} if remember is True else None if remember is False else remember
 
 
@@ -173,6 +180,7 @@ class Claim(Request):
     digest: Name
     preconditions: JsonObject | None = None
     attempt: Name | None = None
+    claim_seconds: ClaimSeconds | None = None
 
 
 class Outcome(Request):

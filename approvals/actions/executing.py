@@ -25,12 +25,12 @@ from common.steps import Action, Query, atomic
 SWEEP_BATCH = 200
 
 
-def _claim_deadline() -> datetime:
-    return timezone.now() + timedelta(seconds=settings.CLAIM_SECONDS)
+def _claim_deadline(asked: float | None = None) -> datetime:
+    return timezone.now() + timedelta(seconds=max(settings.CLAIM_SECONDS, asked or 0))
 
 
-def claiming(digest: str, attempt: str | None) -> tuple[Entry, dict[str, Any]]:
-    fields = {"claimed_at": timezone.now(), "attempt": attempt or "", "deadline": _claim_deadline()}
+def claiming(digest: str, attempt: str | None, seconds: float | None = None) -> tuple[Entry, dict[str, Any]]:
+    fields = {"claimed_at": timezone.now(), "attempt": attempt or "", "deadline": _claim_deadline(seconds)}
     return Entry("call.claimed", {"digest": digest}), fields
 
 
@@ -47,7 +47,7 @@ def claim(actor: Actor, call_id: UUID, request: Claim) -> Action[Call]:
         if request.digest != call.digest:
             raise CallConflict(call, "stale_digest", "This is not the digest of what was approved.")
         if lost_reply:
-            return (yield from save(actor, call, [], deadline=_claim_deadline()))
+            return (yield from save(actor, call, [], deadline=_claim_deadline(request.claim_seconds)))
         require_unpaused((yield from standing_of(call)))
         call = yield from under_present_policy(call)
         if call.status != Status.APPROVED:
@@ -55,7 +55,7 @@ def claim(actor: Actor, call_id: UUID, request: Claim) -> Action[Call]:
         if changed := _changed_preconditions(call, request.preconditions):
             call = yield from end(actor, call, Status.CANCELLED, Cause.PRECONDITIONS_CHANGED, changed)
             raise CallConflict(call, "preconditions_changed")
-        entry, fields = claiming(call.digest, request.attempt)
+        entry, fields = claiming(call.digest, request.attempt, request.claim_seconds)
         return (yield from move(actor, call, Status.RUNNING, entry, **fields))
 
     return on_call(actor, call_id, step)

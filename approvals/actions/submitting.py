@@ -157,7 +157,12 @@ def _repeat(actor: Actor, submission: Submission, call: Call) -> Action[tuple[Ca
         raise CallConflict(call, "call_mismatch", detail)
     if not submission.claim or call.asked:
         return call, False
-    claim = Claim(digest=call.digest, preconditions=submission.preconditions, attempt=submission.attempt)
+    claim = Claim(
+        digest=call.digest,
+        preconditions=submission.preconditions,
+        attempt=submission.attempt,
+        claim_seconds=submission.claim_seconds,
+    )
     try:
         return (yield from executing.claim(actor, call.id, claim)), True
     except CallConflict as conflict:
@@ -257,7 +262,9 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
         fields |= {"status": "denied", "cause": cause.value, "note": note, "ended_at": now}
         fields["masked_note"] = (yield from showing.masks({"note": note}, actor.id, salt)).get("note")
     elif verdict.then == "allow" and submission.claim:
-        entry, claim_fields = executing.claiming(fields["digest"], submission.attempt)
+        entry, claim_fields = executing.claiming(
+            fields["digest"], submission.attempt, submission.claim_seconds
+        )
         fields |= {"status": "running", **claim_fields}
         entries.append(entry)
     else:

@@ -1,4 +1,4 @@
-"""The `signoff-agent` command. A subcommand is imported only when it is used, and parses its own arguments."""
+"""The `signoff-agent` command. A subcommand is imported only when used, and parses its own arguments."""
 
 import sys
 from collections.abc import Sequence

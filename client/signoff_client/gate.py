@@ -294,7 +294,11 @@ class Gate:
         facts = _preconditions(request, of_files)
         try:
             current = yield from self.api.claim(
-                call.id, digest=call.digest, attempt=attempt, preconditions=facts
+                call.id,
+                digest=call.digest,
+                attempt=attempt,
+                preconditions=facts,
+                seconds=request.claim_seconds,
             )
         except ApiError as error:
             if error.call is None:

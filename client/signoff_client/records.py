@@ -46,6 +46,8 @@ class ToolCall(NamedTuple):
     run_cost_usd: Decimal | float | None = None
     # Which of approve, edit, deny and redirect the adapter can carry out. None for all; empty for a notice.
     decisions: Sequence[str] | None = None
+    # How long the claim must last, where no process stays to send heartbeats.
+    claim_seconds: float | None = None
     # The tool runs on another machine, so this one's files say nothing about it.
     elsewhere: bool = False
 
