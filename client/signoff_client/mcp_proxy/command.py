@@ -110,10 +110,8 @@ def _upstream(options: argparse.Namespace, gate: Gate, catalogue: Catalogue) -> 
     if options.command:
         return StdioUpstream(options.command, gate.api.config.token)
     headers = dict(map(_header, options.header))
-    try:
-        from .streamable_http import HttpUpstream
-    except ModuleNotFoundError:
-        raise ConfigError("--url needs the MCP package: pip install 'signoff-client[mcp]'") from None
+    from .streamable_http import HttpUpstream  # Only HTTP needs the `mcp` extra.
+
     return HttpUpstream(options.url.strip(), headers, catalogue)
 
 

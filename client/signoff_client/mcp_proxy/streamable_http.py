@@ -1,4 +1,4 @@
-"""A server at a URL. The SDK's own transport would round numbers and drop fields, so only its rules are used."""
+"""A server at a URL. The SDK's transport would round numbers, so only its header rules are used."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -6,15 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
-from mcp.shared import inbound
-from mcp_types import PROTOCOL_VERSION_META_KEY
-
 from ..errors import SignoffError
+from ..extras import needs_extra
 from ..records import JsonObject
 from . import wire
 from .catalogue import Catalogue
 from .upstream import ENDING_SECONDS, Listener
+
+with needs_extra("mcp"):
+    import httpx2
+    from mcp.shared import inbound
+    from mcp_types import PROTOCOL_VERSION_META_KEY
 
 SESSION = "mcp-session-id"
 VERSION = inbound.MCP_PROTOCOL_VERSION_HEADER

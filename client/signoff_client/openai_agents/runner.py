@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,10 +21,10 @@ from agents import (
     TResponseInputItem,
 )
 
-from ..adapting import mcp_tool, parse_arguments, python_tool
+from ..adapting import key_of, mcp_tool, parse_arguments, python_tool, running_on
 from ..errors import ApiError, ConfigError, InvalidInput, NotRun, SignoffError, Waiting
 from ..gate import Gate, random_key
-from ..records import Call, Provenance, ToolCall
+from ..records import Call, ToolCall
 from .tools import NO_PERMIT, Invocation, Leg, adopt, current_leg
 
 # The server refuses this one call, as too large or malformed. Asking again can't help.
@@ -187,8 +186,7 @@ class _Run:
 
     def _name_call(self, invocation: Invocation, open_ids: set[str]) -> str:
         """The same after a restore, and new when a model or a nested agent uses an id again."""
-        stem = f"{invocation[2][:64]}-{hashlib.sha256(json.dumps(invocation).encode()).hexdigest()[:16]}"
-        names = (f"{stem}-{repeat}" for repeat in count())
+        names = (key_of(invocation[2], invocation, repeat) for repeat in count())
         return next(name for name in names if name not in self.answered and name not in open_ids)
 
     async def _request(
@@ -201,8 +199,7 @@ class _Run:
             raise InvalidInput(f"{NO_PERMIT} {item.name} is not one of the tools that it gates.")
         hints = tool.mcp_annotations
         model = getattr(config, "model", None) or item.agent.model
-        model = model if isinstance(model, str) else getattr(model, "model", None)
-        given = leg.gate.provenance or Provenance()
+        given = running_on(leg.gate, model if isinstance(model, str) else getattr(model, "model", None))
         return ToolCall(
             self.name,
             call_id,
@@ -211,7 +208,7 @@ class _Run:
             self.goal,
             schema=tool.params_json_schema,
             annotations=hints.model_dump(mode="json", by_alias=True, exclude_none=True) if hints else None,
-            provenance=given._replace(model=given.model or model, api=given.api or "openai-agents"),
+            provenance=given._replace(api=given.api or "openai-agents"),
         )
 
 
