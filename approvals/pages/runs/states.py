@@ -44,6 +44,10 @@ UNCLEAR = State(
 ENDINGS = dict.fromkeys(SUCCESSFUL_STOPS, COMPLETED) | {
     "max_tokens": State("Cut off", "bad", "The model reached its limit of tokens."),
     "error_max_turns": State("Cut off", "bad", "It reached its limit of turns."),
+    "error_max_seconds": State("Cut off", "bad", "It reached its limit of time."),
+    "model_context_window_exceeded": State("Cut off", "bad", "The conversation outgrew the model's context."),
+    "schema_enforcement_failed": State("Failed", "bad", "The model's output did not fit its schema."),
+    "error_malformed_reply": State("Failed", "bad", "The model's reply and its stop reason did not agree."),
     "error_max_budget_usd": State("Cut off", "bad", "It used up its budget."),
     "refusal": State("Refused", "bad", "The model declined to go on."),
     "error": State("Failed", "bad", "It ended with an error."),

@@ -159,5 +159,7 @@ def test_nothing_runs_while_the_server_is_down(play):
         play.relay.down = True
         with contextlib.suppress(Exception):
             play.driver.resume()
-        play.driver.close()
         assert play.stage.ran() == []
+        play.relay.down = False  # The outage must not have cost the approval.
+        play.finish()
+        assert play.stage.ran() == [play.note("second")]
