@@ -33,6 +33,11 @@ def enter_workspace(request: PageRequest, workspace_id: int | None) -> None:
     request.actor = as_actor(request.membership, "browser")
 
 
+def number_in(typed: str) -> int:
+    """The number in a form's field or an address. Anything else is -1, which names nothing."""
+    return int(typed) if typed.isdecimal() and len(typed) < 10 else -1
+
+
 def part_wanted(request: HttpRequest) -> str:
     """The part of the page that a script asks for; empty for the whole page."""
     return request.headers.get("X-Part", "")

@@ -1,7 +1,7 @@
 """Mistakes in a condition that can be found without a call. Left in, a deny rule might never match."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -82,6 +82,22 @@ def mistakes_in(when: str) -> list[str]:
     except Exception:  # It needs a real call.
         return []
     return [] if isinstance(result, bool) else ['A condition must be true or false, like tool == "Bash".']
+
+
+def miscased_tools(when: str, tools: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each name that `tool` is compared with and that is one of these but for its case, with that one."""
+    import cel
+
+    tokens, named = Tokens(when), []
+    for n, token in enumerate(tokens):
+        if token.text == "tool" and (found := tokens.compared(n, n + 1)):
+            named += [str(cel.evaluate(each.text)) for each in found[1] if each.kind == "text"]
+    for name in dict.fromkeys(named):
+        if name not in tools:
+            alike = [each for each in tools if each.lower() == name.lower()]
+            # Naming both is deliberate: the other may be a tool that no agent has used yet.
+            if alike and not set(alike) & set(named):
+                yield name, min(alike)
 
 
 _SAMPLE = {

@@ -14,14 +14,15 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, number_in, signed_in
 from approvals.autonomy import earning, history, incidents, process
 from approvals.autonomy.replaying import Progress
 from approvals.pages.review import open_call
 from approvals.pages.rules import editing
 from common.errors import Conflict, Invalid, NotNow, validated
 from common.executors import run
-from policy.loading import BadPolicy, load
+from policy.actions import checked
+from policy.loading import BadPolicy
 from policy.models import Dismissal, Incident
 from policy.proposals import proposing
 
@@ -59,7 +60,7 @@ def autonomy(request: PageRequest) -> HttpResponseBase:
                 case "restore":
                     earning.restore_dismissed(actor)
                 case "reinstate":
-                    earning.reinstate(actor, _number(request, "suspension"))
+                    earning.reinstate(actor, number_in(form.get("suspension", "")))
                 case _:
                     raise Invalid("action", "Choose accept, backtest, dismiss, restore or reinstate")
             return redirect("autonomy")
@@ -79,18 +80,12 @@ def autonomy(request: PageRequest) -> HttpResponseBase:
 def backtest(request: PageRequest) -> HttpResponseBase:
     if request.method != "POST":
         return redirect("/policy")
-    source, based_on = request.POST.get("source", ""), _number(request, "based_on")
+    source, based_on = request.POST.get("source", ""), number_in(request.POST.get("based_on", ""))
     try:
-        load(source)
+        checked(request.actor.workspace_id, source)
     except BadPolicy:
         return editing(request, source, based_on)
     return _streamed(request, source, based_on)
-
-
-def _number(request: PageRequest, name: str) -> int:
-    """-1, which names nothing, if it is not one."""
-    typed = request.POST.get(name, "")
-    return int(typed) if typed.isdecimal() and len(typed) < 10 else -1
 
 
 def _streamed(request: PageRequest, source: str, based_on: int) -> StreamingHttpResponse:

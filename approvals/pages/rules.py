@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from accounts.access import require_admin
 from accounts.models import Role
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, number_in, signed_in
 from common.errors import Conflict, NotFound
 from policy import actions, describing, loading
 from policy.models import Suspension, Version
@@ -64,7 +64,7 @@ def editor(request: PageRequest) -> HttpResponse:
             raise NotFound("There is no such preset.")
         source, origin = loading.presets()[preset], f"the preset {preset}"
     elif earlier:
-        source, origin = actions.source_of(workspace_id, _number(earlier)), f"version {earlier}"
+        source, origin = actions.source_of(workspace_id, number_in(earlier)), f"version {earlier}"
     else:
         source, origin = actions.source_of(workspace_id, number), ""
     return editing(request, source, number, origin=origin)
@@ -87,9 +87,9 @@ def version(request: PageRequest, number: int) -> HttpResponse:
 
 def editing(request: PageRequest, source: str, based_on: int, status: int = 200, **more: Any) -> HttpResponse:
     """The editor with this draft in it, and with the draft's mistakes if it has any."""
-    problems = []
+    problems, workspace_id = [], request.actor.workspace_id
     try:
-        more["warnings"] = actions.warnings_about(request.actor.workspace_id, loading.load(source))
+        more["warnings"] = actions.warnings_about(workspace_id, actions.checked(workspace_id, source))
     except loading.BadPolicy as refusal:
         lines, status = loading.cleaned(source).split("\n"), 422
         problems = [(line, cause, "".join(lines[line - 1 : line])) for line, cause in refusal.problems]
@@ -99,7 +99,7 @@ def editing(request: PageRequest, source: str, based_on: int, status: int = 200,
 
 def _posted(request: PageRequest) -> HttpResponse:
     require_admin(request.actor)
-    source, based_on = request.POST.get("source", ""), _number(request.POST.get("based_on", ""))
+    source, based_on = request.POST.get("source", ""), number_in(request.POST.get("based_on", ""))
     if request.POST.get("action") != "apply":
         return editing(request, source, based_on)
     try:
@@ -112,11 +112,6 @@ def _posted(request: PageRequest) -> HttpResponse:
         changes = _changes(actions.source_of(request.actor.workspace_id, number), loading.cleaned(source))
         return editing(request, source, number, 409, conflict=refusal.detail, changes=changes)
     return redirect("policy")
-
-
-def _number(typed: str) -> int:
-    """A version's number. Anything else is -1, which no version has."""
-    return int(typed) if typed.isdecimal() and len(typed) < 10 else -1
 
 
 def _number_in_force(request: PageRequest) -> int:

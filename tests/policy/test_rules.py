@@ -15,9 +15,9 @@ from approvals.assessment import Subject, assess, unread
 from audit.models import Event
 from common.errors import Conflict
 from policy import conditions
-from policy.actions import apply_policy, current_version
+from policy.actions import apply_policy, current_version, warnings_about
 from policy.facts import Facts
-from policy.loading import load
+from policy.loading import BadPolicy, load
 from policy.rules import Policy, Rule
 from policy.verdicts import judge
 
@@ -173,6 +173,27 @@ def test_of_two_changes_to_one_version_only_one_is_applied(team):
     assert apply_policy(team.operator, current_version(team.id).source + "\r\n").number == 1
     [event] = Event.objects.filter(workspace_id=team.id, kind="policy.applied")
     assert event.data["version"] == 1
+
+
+def test_a_tools_name_in_the_wrong_case_is_refused_unless_such_a_tool_is_meant(team, agent):
+    def apply(*whens):
+        rules = (f"  - name: R{n}\n    when: {when}\n    then: deny\n" for n, when in enumerate(whens))
+        return apply_policy(team.operator, "rules:\n" + "".join(rules))
+
+    early = apply('tool == "Refund"')
+    agent.submit(tool="refund", input={})
+    [warning] = warnings_about(team.id, load(early.source))
+    assert "Did you mean refund?" in warning
+    for when, meant in [('tool == "bash"', "Bash"), ("tool in ['Read', 'REFUND']", "refund")]:
+        with pytest.raises(BadPolicy) as refusal:
+            apply('tool == "Refund"', when)
+        [(line, cause)] = refusal.value.problems
+        assert line == 6 and f"Did you mean {meant}?" in cause
+    assert current_version(team.id) == early
+
+    apply('tool == "Refund"', 'tool in ["bash", "Bash"]', 'input.tool == "bash"')
+    agent.submit(tool="bash", input={})
+    assert warnings_about(team.id, load(apply('tool == "bash"').source)) == []
 
 
 def test_a_bad_file_leaves_the_version_in_force(server, team, new_team, agent):
