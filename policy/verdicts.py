@@ -104,11 +104,14 @@ def _candidates(policy: Policy, tool: str) -> tuple[_Candidates, _Candidates]:
 @lru_cache(4096)
 def _narrowed(
     policy: Policy, tool: str, agent: tuple[tuple[str, str], ...], subcommand: str, risk: str
-) -> tuple[_Candidates, _Candidates]:
-    """The same, without those that these make false too. They repeat from call to call, unlike the input."""
+) -> tuple[_Candidates, _Candidates, frozenset[str]]:
+    """The same, without those that these make false too, and the variables that the rest name.
+
+    These repeat from call to call, unlike the input.
+    """
     holding, allowing = _candidates(policy, tool)
     if not (holding or allowing):
-        return holding, allowing
+        return holding, allowing, frozenset()
     known = {"agent": dict(agent), "risk": risk} | ({"subcommand": subcommand} if subcommand else {})
     context = conditions.context_of(known | {"tool": tool})
 
@@ -117,15 +120,18 @@ def _narrowed(
             each for each in rules if each[1].isdisjoint(known) or conditions.outcome(each[0].when, context)
         ]
 
-    return possible(holding), possible(allowing)
+    holding, allowing = possible(holding), possible(allowing)
+    return holding, allowing, frozenset(name for _, needs in holding + allowing for name in needs)
 
 
 class _Seen:
     """One view of a call, with the rules that may hold for it."""
 
     def __init__(self, policy: Policy, facts: Facts, gist: Gist, view: View) -> None:
-        self.variables, agent = variables_of(facts, gist, view), tuple(facts.agent.items())
-        self.holding, self.allowing = _narrowed(policy, facts.tool, agent, view.subcommand, view.risk)
+        variables, agent = variables_of(facts, gist, view), tuple(facts.agent.items())
+        self.holding, self.allowing, needs = _narrowed(policy, facts.tool, agent, view.subcommand, view.risk)
+        # Handing values to CEL costs more than evaluating them.
+        self.variables = {name: variables[name] for name in needs if name in variables}
 
     @cached_property
     def context(self) -> Any:
