@@ -61,6 +61,7 @@ def test_a_bad_wish_approves_nothing(agent, reviewer):
         ("always", "remember"),
     ]:
         assert refused(reviewer.decide(call, "approve", remember=wish), 422)["errors"][0]["field"] == field
+    assert '{"scope": "exact"' in refused(reviewer.decide(call, "approve", remember="exact"), 422)["detail"]
     refused(reviewer.decide(call, "edit", input={"command": "ls"}, remember=True), 422)
     assert agent.read(call)["status"] == "pending"
     ok(reviewer.decide(call, "approve", remember=False))
