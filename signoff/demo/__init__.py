@@ -29,6 +29,7 @@ def prepared(server_url: str) -> Iterator[tuple[supervisor.Child, list[str]]]:
     """Yields the sample agents' process, not yet started, and the lines that welcome a newcomer."""
     from accounts import actions
     from accounts.models import Role, Token
+    from signoff.demo import governing
 
     actor = actions.operator()
     link = actions.create_sign_in_link(actions.add_user(actor, PERSON, Role.values))
@@ -42,6 +43,7 @@ def prepared(server_url: str) -> Iterator[tuple[supervisor.Child, list[str]]]:
     actions.change_team(actor, TEAM, add=[PERSON])
     actions.change_agent(actor, "sample-coder", owner=PERSON)
     actions.change_agent(actor, "sample-support", team=TEAM)
+    governing.set_up(actor, tokens["sample-support"])
 
     # As real agents would be, they are given their tokens and none of the server's settings.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SIGNOFF_")}

@@ -132,6 +132,8 @@ def test_sql_changes_the_scratch_database(demo):
 
 def test_a_refund_is_held_to_its_schema_and_it_and_its_email_go_to_files(demo):
     call = demo.find("pending", "damaged")
+    assert call["summary"].startswith("Refund 34 EUR for order 1038")
+    assert call["policy"]["rules"] == ["Refunds over 25 go to the sample team"]
     with pytest.raises(httpx.HTTPStatusError, match="422"):
         demo.decide(call, "edit", input=call["input"] | {"amount": -1})
     demo.decide(call, "edit", input=call["input"] | {"amount": 17})
