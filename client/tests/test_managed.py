@@ -74,11 +74,12 @@ def test_tools_keep_their_meaning_and_this_disk_is_left_alone(session, following
         (use("grep", {"pattern": "x", "path": "/w/a.py"}), "Grep", "approved"),
         (use("bash", {"command": "ls", "restart": True}), "managed:bash", "pending"),
         (use("read", {"file_path": "/a", "then": "delete"}), "managed:read", "pending"),
+        (use("bash", {"command": "cd ~/.kube"}), "Bash", "pending"),
         (use("Read", {"file_path": "/a"}), "managed:Read", "pending"),
         (use("read", {"file_path": "/a"}, "agent.custom_tool_use"), "custom:read", "pending"),
     ]
     api = session(*(each for each, *_ in cases))
-    assert len(following(api, wait=False).waiting_for) == 7
+    assert len(following(api, wait=False).waiting_for) == 8
     calls = reviewer.calls(api.id)
     assert [(call.tool, call.status) for call in calls] == [case[1:] for case in cases]
     assert not any(call.preconditions or call.reported or call.cwd for call in calls)

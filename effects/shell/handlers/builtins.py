@@ -22,6 +22,9 @@ def change_folder(call: Invocation) -> None:
         call.names[0] != "popd" and len(call.operands) < 2 and not re.fullmatch(r"-|[-+]\d+", folder.text)
     )
     call.scope.enter(folder if is_plain and (call.operands or call.names[0] == "cd") else unknown("a folder"))
+    # A shell that names no folder may stay there, and what its next command reads would look harmless.
+    if call.findings.cwd == "." and call.findings.is_secret(entered := call.scope.cwd or folder.text):
+        call.findings.secret(f"Enters {entered}, which may hold secrets.")
     call.output = () if is_plain and call.names[0] == "cd" else UNKNOWN_OUTPUT
 
 
