@@ -88,3 +88,9 @@ def test_an_email_never_has_the_raw_input(unsaved_call):
 def test_a_question_asks_for_an_answer(unsaved_call):
     call = unsaved_call({"questions": [{"question": "Which region?"}]}, tool="AskUserQuestion")
     assert as_mail(call).subject.startswith("[Answer needed]")
+
+
+def test_a_notice_asks_for_no_approval(unsaved_call):
+    mail = as_mail(unsaved_call(decisions=[]))
+    assert mail.subject.startswith("[Waiting in the agent's terminal]")
+    assert_both_parts_say(mail, ["waits for someone in the agent's terminal", "Open in Signoff"])

@@ -215,3 +215,17 @@ def test_the_stand_in_holds_slacks_rate(other_slack):
             client.chat_postMessage(channel=CHANNEL, text="Hello")
     assert raised.value.response.headers["Retry-After"] == "1"
     assert client.chat_postMessage(channel="U1", text="Hello")["channel"] == "DU1"
+
+
+def test_only_the_decisions_that_the_adapter_supports_have_buttons(unsaved_call):
+    def drawn(decisions):
+        call = unsaved_call({"command": "make"}, decisions=decisions)
+        return draw(Delivery(about="pending"), call, clickable=True)
+
+    def labels(message):
+        rows = [block["elements"] for block in message["blocks"] if block["type"] == "actions"]
+        return [each["text"]["text"] for row in rows for each in row]
+
+    assert labels(drawn(["approve", "deny"])) == ["Approve", "Approve and remember", "Deny", "Review"]
+    assert labels(drawn([])) == []
+    assert drawn([])["text"].startswith("Waiting in the agent's terminal")
