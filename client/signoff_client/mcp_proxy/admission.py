@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..errors import NotRun, Pending, SignoffError, Unreachable, Waiting
 from ..gate import PARTING_SECONDS, Gate, Permit, random_key
@@ -31,6 +32,10 @@ class Asked:
         self.content = wire.encode([self.tool, self.arguments], sort_keys=True)
 
 
+async def _first_of(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:
+    await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+
+
 class Admission:
     def __init__(self, gate: Gate, catalogue: Catalogue, wait: float, goal: str | None) -> None:
         self._gate, self._catalogue, self._wait, self._goal = gate, catalogue, wait, goal
@@ -52,8 +57,8 @@ class Admission:
         # A task of its own, which is never interrupted: that could lose a claim.
         asking = asyncio.create_task(self._ask(asked, given_up))
         limit = max(self._wait, DEFAULT_WAIT_SECONDS) + GRACE_SECONDS
-        await asyncio.wait([asking, cancelled], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
-        if cancelled.done() or not asking.done():
+        await _first_of(asking, cancelled, timeout=limit)
+        if not asking.done() or (cancelled.done() and asking.exception()):
             given_up.set_result(None)
             self._late.add(late := asyncio.create_task(self._give_up(asked, asking, cancelled.done())))
             late.add_done_callback(self._late.discard)
@@ -83,6 +88,13 @@ class Admission:
 
     async def _ask(self, asked: Asked, given_up: asyncio.Future[None]) -> Permit:
         gate, until = self._gate, time.monotonic() + self._wait
+
+        def still_wanted() -> JsonObject:
+            """The gate asks just before it claims. Stopping there keeps the approval for a retry."""
+            if given_up.done():
+                raise Pending(request)
+            return {}
+
         async with asked.turn:
             await self._catalogue.report()
             definition = self._catalogue.definition(asked.tool)
@@ -94,37 +106,40 @@ class Admission:
                 self._goal,
                 schema=definition.get("schema"),
                 annotations=definition.get("annotations"),
+                check=still_wanted,
                 provenance=gate.provenance,
             )
             while not given_up.done():
-                # A short timeout, so that a pause or an outage can't hide a cancellation for long.
+                # Short, so that a pause or an outage can't hide a cancellation for long.
                 patience = min(max(0, until - time.monotonic()), GRACE_SECONDS)
                 try:
-                    return await gate.async_client.perform(
+                    permit = await gate.async_client.perform(
                         gate.admit(request, if_pending="queue", timeout=patience)
                     )
                 except Waiting as waiting:
                     asked.call = waiting.call
                     if not await self._decided(waiting.call, until, given_up):
                         raise
+                    continue
+                if not given_up.done():
+                    return permit
+                permit.fail("Not run: the MCP client had stopped waiting.")
+                await gate.async_client.perform(gate.report(permit))
+                asked.call_id, asked.call = random_key(), None  # That claim is spent, so a retry asks afresh.
             raise Pending(request)
 
     async def _decided(self, call: Call, until: float, given_up: asyncio.Future[None]) -> bool:
         if (left := until - time.monotonic()) <= 0:
             return False
         waiting = asyncio.create_task(self._gate.async_wait_for([call], left))
-        await asyncio.wait([waiting, given_up], return_when=asyncio.FIRST_COMPLETED)
+        await _first_of(waiting, given_up)
         return not waiting.cancel() and waiting.result()
 
     async def _give_up(self, asked: Asked, asking: asyncio.Task[Permit], withdraw: bool) -> None:
-        try:
-            permit = await asking
-        except SignoffError:
-            if withdraw:
-                await self._withdraw(asked)
-        else:
-            permit.fail("Not run: the MCP client had stopped waiting.")
-            await self._gate.async_client.perform(self._gate.report(permit))
+        with suppress(SignoffError):
+            await asking
+        if withdraw:
+            await self._withdraw(asked)
 
     async def _withdraw(self, asked: Asked) -> None:
         api, perform = self._gate.api.within(PARTING_SECONDS), self._gate.async_client.perform

@@ -171,7 +171,7 @@ class Proxy:
             params = {key: leg.params[key] for key in _CARRIED if key in leg.params}
             params |= {"name": asked.tool, "arguments": permit.input} | continuation
             if not (answer := await self._forward(leg, params, permit)):
-                text = "The MCP server's answer did not arrive. The call may have run: check before repeating it."
+                text = "The MCP server did not answer. The call may have run: check before repeating it."
                 self._end(leg, wire.error(leg.id, wire.INTERNAL_ERROR, text))
                 permit.heartbeat.stop()
                 return False

@@ -36,7 +36,7 @@ def error(id: Id | None, code: int, text: str) -> bytes:
 
 
 def encode(value: Any, *, sort_keys: bool = False) -> bytes:
-    """Unlike `exact_json.dumps`, this writes back whatever was read: others' messages aren't ours to refuse."""
+    """Unlike `exact_json.dumps`, this writes back whatever was read, even NaN or a lone surrogate."""
     if isinstance(value, dict):
         keys = sorted(value) if sort_keys else value
         return b"{%s}" % b",".join([encode(k) + b":" + encode(value[k], sort_keys=sort_keys) for k in keys])
