@@ -19,7 +19,7 @@ IN_PROCESS = """
 import http.client, json, sys, time
 from signoff_client import Gate
 sent = []
-sys.addaudithook(lambda event, args: event == "http.client.send" and b" HTTP/1.1" in args[1] and sent.append(1))
+sys.addaudithook(lambda name, args: name == "http.client.send" and b" HTTP/1.1" in args[1] and sent.append(1))
 gate, rows = Gate(), []
 for _ in range(int(sys.argv[1])):
     sent.clear()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 from pathlib import Path
 
+from .api import NOT_SENT
 from .claude_code.checking import Finding, SetUp
 from .claude_code.installing import program
 from .claude_code.options import Options
@@ -19,8 +20,6 @@ from .gate import random_key
 from .records import Provenance, ToolCall
 
 WAIT_SECONDS = 3
-# The parts of a `ToolCall` that stay on this machine, or are sent under other names.
-_NOT_SENT = {"check", "inspect", "provenance"}
 
 
 def main(argv: list[str]) -> int:
@@ -60,9 +59,10 @@ def _checks(set_up: SetUp) -> Iterator[tuple[str, Finding]]:
             yield check, ("ok", f"It belongs to the agent {me['name']}.")
 
             check = "Version"
-            taken = described["components"]["schemas"]["Submission"]["properties"]
+            submission = described["paths"]["/api/v1/calls"]["post"]["requestBody"]["content"]
+            taken = submission["application/json"]["schema"]["properties"]
             server = f"The server ({described['info']['version']})"
-            if unknown := {*ToolCall._fields, *Provenance._fields} - _NOT_SENT - set(taken):
+            if unknown := {*ToolCall._fields, *Provenance._fields} - {*NOT_SENT, *taken}:
                 raise SignoffError(f"{server} does not know {', '.join(sorted(unknown))}. Update it.")
             yield check, ("ok", f"{server} takes all that this client sends.")
 

@@ -53,14 +53,13 @@ class Terminal:
 
     def claude(self):
         """The real CLI. A rule allows every command, so only the hook stands in the way."""
-        process = self.bench._spawn(
+        return self.bench._spawn(
             [
                 *("/bin/sh", "-c", 'cd "$0" && unset SIGNOFF_TOKEN && exec "$@"', self.bench.folder),
                 *(CLAUDE, "-p", self.bench.goal, "--session-id", self.session, "--allowedTools", "Bash"),
             ],
             {},
         )
-        return process
 
     def calls(self):
         return self.bench.reviewer.calls(self.session)

@@ -34,7 +34,9 @@ def test_the_example_runs_an_edit_in_the_real_cli(terminal, bench, reviewer):
     (bench.home / "claude").symlink_to(CLAUDE)
     path = f"{bench.home}:{SIGNOFF_AGENT.parent}:{bench.env['PATH']}"
     process = bench._spawn(["/bin/sh", EXAMPLE, bench.goal, "--session-id", terminal.session], {"PATH": path})
-    call = terminal.awaited()
+    wait_until(lambda: terminal.calls() or process.poll() is not None, "a call")
+    assert process.poll() is None, "".join(process.communicate())
+    [call] = terminal.calls()
     assert call.goal == bench.goal
     time.sleep(0.7)  # Until the hook has looked whether Claude Code is still there.
     reviewer.choose(call, "edit", input={"command": 'echo "better$SIGNOFF_TOKEN" | tee -a log'})

@@ -132,8 +132,9 @@ def test_doctor_fails_on_a_wrong_url_token_or_version(bench, relay, reviewer_tok
     assert doctor(SIGNOFF_TOKEN="wrong").startswith("FAIL Token")
     assert "person's token" in doctor(SIGNOFF_TOKEN=reviewer_token)
     old = {"info": {"title": "Signoff", "version": "0"}}
-    old["components"] = {"schemas": {"Submission": {"properties": {"run": {}}}}}
+    body = {"content": {"application/json": {"schema": {"properties": {"run": {}}}}}}
+    old["paths"] = {"/api/v1/calls": {"post": {"requestBody": body}}}
     relay.fake_reply("openapi.json", 200, json.dumps(old).encode())
-    assert doctor(SIGNOFF_URL=relay.url).startswith("FAIL Version")
+    assert doctor(SIGNOFF_URL=relay.url).startswith("FAIL Version The server (0) does not know")
     relay.down = True
     assert doctor(SIGNOFF_URL=relay.url).startswith("FAIL URL Can't reach")

@@ -23,10 +23,6 @@ def deny(message: str) -> JsonObject:
     return _answer("deny", permissionDecisionReason=message)
 
 
-def defer() -> JsonObject:
-    return _answer("defer")
-
-
 def ask() -> JsonObject:
     return _answer("ask")
 
