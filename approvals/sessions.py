@@ -60,10 +60,11 @@ _OPEN = """INSERT INTO approvals_storedsession AS kept (workspace_id, agent_id, 
 VALUES (%(workspace)s, %(agent)s, %(session)s, %(now)s)
 ON CONFLICT (agent_id, name) DO UPDATE SET updated_at = %(now)s RETURNING id, size, erased_at"""
 _HAS_ERASED_CALL = "SELECT 1 FROM approvals_call WHERE run_id = %(run)s AND erased_at IS NOT NULL LIMIT 1"
+# Binary, because escaping the texts for an array literal would hold up the event loop.
 _ADD = """WITH added AS (
 INSERT INTO approvals_transcriptpiece (session_id, project, subpath, entry, part, text)
 SELECT %(id)s, %(project)s, %(subpath)s, entry, part, text
-FROM unnest(%(entries)s::text[], %(parts)s::int[], %(texts)s::text[])
+FROM unnest(%(entries)s::text[], %(parts)s::int[], %(texts)b::text[])
   WITH ORDINALITY AS sent (entry, part, text, n)
 ORDER BY n ON CONFLICT DO NOTHING RETURNING octet_length(text) AS size)
 UPDATE approvals_storedsession SET size = size + (SELECT coalesce(sum(size), 0) FROM added)

@@ -34,7 +34,7 @@ CALL_REMAINS: dict[str, str | None] = {
     # `kind` is an unsalted hash of words from the input.
     **dict.fromkeys(("salt", "kind", "goal", "reason", "note"), ""),
     **dict.fromkeys(("cwd", "schema_json", "preconditions_json", "evidence_json", "output_json")),
-    **dict.fromkeys(("observed_json", "annotations_json")),
+    **dict.fromkeys(("observed_json", "annotations_json", "findings_json")),
     **dict.fromkeys(showing.TWIN + name for name in showing.MASKED[Call]),
 }
 # A submit fills in only a goal or ids that are missing, so a repeated one can't bring them back.

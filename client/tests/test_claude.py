@@ -44,8 +44,13 @@ def test_a_run_defers_at_each_call_and_adds_up_its_usage_once(bench, reviewer):
     assert 0 < run.cost_usd == round(Decimal(end.sdk_result.total_cost_usd), 6)
 
 
-def test_deny_and_stop_ends_the_run_without_the_model(bench):
-    chat = bench.script([bash("echo one >> log")], [bash("echo two >> log")])
+CHOICES = [{"label": label, "description": label} for label in ("Staging", "Production")]
+QUESTION = {"question": "Where to?", "header": "Target", "multiSelect": False, "options": CHOICES}
+
+
+@pytest.mark.parametrize("call", [bash("echo one >> log"), use("AskUserQuestion", questions=[QUESTION])])
+def test_deny_and_stop_ends_the_run_without_the_model(bench, call):
+    chat = bench.script([call], [bash("echo two >> log")])
     end = bench.resume(bench.run(), "deny", reason="Wrong machine", stop=True)
     assert (end.run.status, end.run.stop_reason, end.error) == ("finished", "stopped", None)
     assert (len(chat.requests), bench.lines()) == (1, [])
@@ -199,9 +204,7 @@ def test_a_write_that_claude_code_protects_is_recorded_as_failed(bench, reviewer
 
 
 def test_a_question_gets_its_answer(bench):
-    choices = [{"label": label, "description": label} for label in ("Staging", "Production")]
-    question = {"question": "Where to?", "header": "Target", "multiSelect": False, "options": choices}
-    chat = bench.script([use("AskUserQuestion", questions=[question])])
+    chat = bench.script([use("AskUserQuestion", questions=[QUESTION])])
     bench.resume(bench.run(), "answer", answers={"Where to?": "The canary first"})
     [result] = chat.tool_results()
     assert "The canary first" in result["content"]

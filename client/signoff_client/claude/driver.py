@@ -126,6 +126,7 @@ class Driver:
             RunStore(agent.gate, lease) if agent.store_sessions and run.state.get("stored") else None
         )
         self._renewed_at = time.time()  # The wall clock, which also counts the time that a laptop sleeps.
+        self._letting_go = False
         self._result: ResultMessage | None = None
         self._model: str | None = None
 
@@ -154,6 +155,8 @@ class Driver:
         self._renewed_at = asked_at
 
     def _lose_lease(self) -> None:
+        if self._letting_go:  # The heartbeat crossed our park or finish, which checks the lease itself.
+            return
         with suppress(RuntimeError):  # The drive has ended, or is ending already.
             self._leased.reschedule(0)
 
@@ -248,6 +251,7 @@ class Driver:
                 if orphan.id != call.id:
                     with suppress(ApiError):
                         await self._client.cancel(orphan.id, "The session moved on without it.")
+        self._letting_go = True
         parked = await self._client.park_run(self._run.id, self._lease, call=call.id, usage=self._usage())
         return RunResult(parked, call, error, self._result)
 
@@ -258,6 +262,7 @@ class Driver:
         return replace(await self.finish(stop_reason, error), error=error)
 
     async def finish(self, stop_reason: str, result: str | None = None) -> RunResult:
+        self._letting_go = True
         finished = await self._client.finish_run(
             self._run.id, self._lease, stop_reason=stop_reason, result=result, usage=self._usage()
         )

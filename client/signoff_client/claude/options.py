@@ -101,7 +101,8 @@ def hardened(options: ClaudeAgentOptions, token: str, *, leased: bool = True) ->
         tools=list(DEFAULT_TOOLS) if options.tools is None else options.tools,
         hooks=hooks,
         env=options.env | secrets | FIXED_ENV,
-        permission_mode="dontAsk",
+        # Under "dontAsk", a question that the hook sends to `can_use_tool` never gets there.
+        permission_mode="default",
         setting_sources=[],
         strict_mcp_config=True,
         verbatim_prompts=True,

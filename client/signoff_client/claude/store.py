@@ -55,6 +55,7 @@ class ServerSessionStore(SessionStore):
     """What a failed append left unsent goes first in the next one, so a transcript never has a gap."""
 
     _lease: str | None = None
+    list_session_summaries = SessionStore.list_session_summaries  # The SDK's sign for "not offered".
 
     def __init__(self, gate: Gate | None = None) -> None:
         gate = gate or Gate()
