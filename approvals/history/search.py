@@ -97,7 +97,7 @@ def _found_by(call_id: UUID, fields: Mapping[str, Any], cwd: str | None) -> dict
     analysis = _analysis_in(fields.get("analysis_json", "{}"))
     effects, code = analysis.effects, (analysis.parameters.command, analysis.parameters.query)
     texts = [_shown(fields, name) for name in ("summary", "reason", "note")]
-    texts += [text[:LONGEST_CODE] for text in code if isinstance(text, str)]
+    texts += [text[:LONGEST_CODE].replace("\0", " ") for text in code if isinstance(text, str)]
     if decision_json := _shown(fields, "decision_json"):
         decision = exactjson.loads(decision_json)
         texts += [str(decision.get(name, "")) for name in _DECISION_WORDS]

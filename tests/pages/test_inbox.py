@@ -317,7 +317,8 @@ def test_the_number_of_queries_does_not_grow_with_the_queue(agent, reviewer):
                 assert browser.get(path).status_code == 200
         return len(seen)
 
-    assert queries(1) == queries(60)
+    queries(1)  # loads the policy, once
+    assert queries(2) == queries(60)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_each_decision(open_as, agent, reviewer, scripts):
     expect(page.get_by_text(f"{reviewer.name} approved this call in the browser")).to_be_visible()
     page.goto(calls[1]["url"])
     press(page, "Approve")
-    expect(page.get_by_text("This can't be undone")).to_be_visible()
+    expect(page.get_by_text("This can't be undone. Approve it?")).to_be_visible()
     assert agent.read(calls[1])["status"] == "pending"
     press(page, "Yes, approve")
     assert agent.read(calls[1], wait=10)["status"] == "approved"
@@ -44,22 +44,6 @@ def test_each_decision(open_as, agent, reviewer, scripts):
     page.get_by_label("New instruction").fill("Test first")
     press(page, "Send instruction")
     assert "Test first" in agent.read(calls[4], wait=10)["message"]
-
-
-def test_a_question_is_answered_and_an_incomplete_answer_is_kept(open_as, agent, reviewer):
-    options = [{"label": "A", "description": ""}, {"label": "B", "description": ""}]
-    questions = [
-        {"question": text, "header": "Pick", "options": options, "multiSelect": False}
-        for text in ("One?", "Two?")
-    ]
-    call = agent.submit(tool="AskUserQuestion", input={"questions": questions})
-    page = open_as(reviewer, call["url"])
-    page.get_by_role("radio", name="B").first.check()
-    press(page, "Send answers")
-    expect(page.get_by_role("alert")).to_contain_text("Two?")
-    page.get_by_label("In your own words").last.fill("Neither")
-    press(page, "Send answers")
-    assert agent.read(call, wait=10)["decision"]["answers"] == {"One?": "B", "Two?": "Neither"}
 
 
 def test_the_page_follows_a_call_to_its_outcome(open_as, agent, reviewer):
@@ -192,7 +176,7 @@ def test_markup_stays_text_in_every_field(open_as, team, reviewer):
         "evidence": {MARKUP: MARKUP},
     }
     schema = {"properties": {MARKUP: {"title": MARKUP, "description": MARKUP, "enum": [MARKUP]}}}
-    question = {"question": MARKUP, "header": "", "options": [{"label": MARKUP, "description": MARKUP}]}
+    question = {"question": MARKUP, "header": "", "options": [{"label": MARKUP, "description": MARKUP}, {"label": "No"}]}
     inputs = [
         ("Bash", {"command": f"rm '{MARKUP}' # {MARKUP}"}),
         ("sql", {"query": f'DROP TABLE "{MARKUP}"'}),

@@ -241,9 +241,9 @@ def test_markup_stays_text_and_fits_a_phone(open_as, agent, reviewer):
     run = ok(agent.post("runs", run=text, goal=f"{text}\n{SECRET}", profile="p", lease="l"))
     ok(reviewer.decide(agent.submit(f"rm '{text}'", run=text), "deny", reason=text))
     act(agent, run, "finish", stop_reason=text, model=text, result=f"{text} {SECRET}")
-    ready(agent, wait=0.01, offer={"worker": "w", "place": f"{text}/{SECRET}"})
     page = open_as(reviewer, viewport={"width": 390, "height": 800})
     for path in ("/runs", f"/runs/{run['id']}", "/runs/new"):
+        ready(agent, wait=0.01, offer={"worker": "w", "place": f"{text}/{SECRET}"})  # an offer soon lapses
         page.goto(path)
         expect(page.locator("main")).to_contain_text("<img src=x class=injected>⟨U+202E⟩")
         assert page.locator(".injected").count() == 0

@@ -99,7 +99,7 @@ def test_slack_is_left_alone_for_as_long_as_it_asks(room):
 
 
 def test_blocks_that_slack_refuses_give_way_to_the_review_page(room):
-    room.slack.fail_next("msg_blocks_too_long")
+    room.slack.fail_next("msg_blocks_too_long", method="chat.postMessage")
     _, message = room.announced()
     assert list(message.buttons) == ["Deny", "Redirect", "Review"]
 
