@@ -60,6 +60,7 @@ class CallReply(TypedDict):
     warnings: Array
     diff: Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
     reported: Array
+    findings: ObjectOrNull
     edited: bool
     decisions: tuple[Annotated[str, _one_of(*DECISIONS, "answer")], ...]
     decision: ObjectOrNull
@@ -167,6 +168,7 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "parameters": shown["parameters"],
         "effects": shown["effects"],
         "warnings": shown["warnings"],
+        "findings": _raw(call.findings_json),
         "diff": shown["diff"],
         "reported": shown["reported"],
         "edited": call.edited,

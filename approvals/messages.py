@@ -17,6 +17,10 @@ _NOT_RUN = "This call was not run."
 _NOTICE_ENDED = "This notice has ended. The call was left to someone in the agent's terminal."
 _STOP = "This run was stopped. Make no more tool calls: say briefly where the work stands, and end."
 _ERASED = "Its content has since been erased, and it can never run again under this id."
+_WITH_EVIDENCE = (
+    "Policy sent it back because of its evidence, and no person has refused it. You may call the tool again "
+    "with the evidence that the reason asks for. If you can't find any, say so: never invent a source."
+)
 _FOR_MODEL = {
     Cause.POLICY: "Policy does not allow it. Do not retry it or get the same effect another way.",
     Cause.RUN_STOPPED: _STOP,
@@ -63,6 +67,8 @@ def for_model(call: Call, *, claimed: bool = False) -> str | None:
         parts.append(_labelled("Its output", call.output_json and _quote(call.output)))
     elif call.cause == Cause.POLICY and "misfit" in call.grounds:
         parts = [_NOT_RUN, call.note, "Correct the input, and you may call the tool again."]
+    elif call.cause == Cause.POLICY and "wants_evidence" in call.grounds:
+        parts = [_NOT_RUN, _WITH_EVIDENCE, _labelled("Reason", call.note)]
     elif call.cause not in ("", Cause.PERSON):
         parts = [_NOT_RUN, _FOR_MODEL[Cause(call.cause)], _labelled("Reason", call.note)]
     else:

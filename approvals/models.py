@@ -13,7 +13,7 @@ from django.db.models.functions import Least
 from accounts.models import Agent, Team, User, Workspace
 from common import exactjson
 from policy.demands import Demand, decoded
-from policy.verdicts import QUESTION_TOOL
+from policy.verdicts import QUESTION_TOOLS
 
 
 class Status(models.TextChoices):
@@ -243,6 +243,8 @@ class Call(models.Model):
     schema_json = models.TextField(null=True)
     preconditions_json = models.TextField(null=True)
     evidence_json = models.TextField(null=True)
+    # What Signoff found in the evidence. It quotes no value, so it needs no twin.
+    findings_json = models.TextField(null=True)
     decision_json = models.TextField(null=True)
     output_json = models.TextField(null=True)
     # Only for analysing an edit. People see what the analysis made of them.
@@ -334,10 +336,14 @@ class Call(models.Model):
         return self.decisions == []
 
     @property
+    def is_question(self) -> bool:
+        return self.tool in QUESTION_TOOLS
+
+    @property
     def offered(self) -> tuple[str, ...]:
         """The decisions that it takes."""
         supported = DECISIONS if self.decisions is None else tuple(self.decisions)
-        if supported and self.tool == QUESTION_TOOL:
+        if supported and self.is_question:
             return ("answer", *(each for each in supported if each not in ("approve", "edit")))
         return supported
 

@@ -17,7 +17,15 @@ PAGE_BYTES = 8 * 1024 * 1024
 READY_AT_ONCE = 100
 _EPOCH = (("present_epoch", epoch_of("approvals_call.workspace_id")),)
 _LARGE_COLUMNS = {
-    Call: ("goal", "reason", "input_json", "analysis_json", "preconditions_json", "output_json"),
+    Call: (
+        "goal",
+        "reason",
+        "input_json",
+        "analysis_json",
+        "findings_json",
+        "preconditions_json",
+        "output_json",
+    ),
     Run: ("goal", "result", "state_json"),
 }
 

@@ -9,6 +9,36 @@ from effects.analysis import SEVERITY, VERBS
 
 # `known` tools are those that Signoff can analyse by itself. The others are as the catalogue has them.
 Listing = Literal["known", "confirmed", "unconfirmed", "changed"]
+CheckResult = Literal["satisfied", "needs_revision", "max_iterations_reached", "failed", "interrupted"]
+
+
+class EvidenceFacts(msgspec.Struct, frozen=True):
+    """The variable `evidence`. A call without any has every field too, so no rule needs a guard."""
+
+    sources: int = 0
+    claims: int = 0
+    supported: int = 0
+    unsupported: int = 0
+    mismatched: int = 0
+    retracted: int = 0
+    searches: int = 0
+    empty_searches: int = 0
+    unknowns: int = 0
+    from_tool_results: tuple[str, ...] = ()
+    check: CheckResult | Literal[""] = ""
+    unmet: int = 0
+    proposals: int = 0
+    dissenting: int = 0
+    disputed: tuple[str, ...] = ()
+    edited: bool = False
+
+    def variable(self) -> dict[str, Any]:
+        lists = {"from_tool_results": list(self.from_tool_results), "disputed": list(self.disputed)}
+        return msgspec.structs.asdict(self) | lists
+
+
+NO_EVIDENCE = EvidenceFacts()
+_NO_EVIDENCE_VARIABLE = NO_EVIDENCE.variable()
 
 
 class Facts(NamedTuple):
@@ -26,6 +56,7 @@ class Facts(NamedTuple):
     analysed: bool = True
     # From 0 to 1, fixed for a call and unknown to its agent. A call is sampled if this is below the share.
     luck: float = 1
+    evidence: EvidenceFacts = NO_EVIDENCE
 
 
 class Gist(msgspec.Struct):
@@ -89,4 +120,5 @@ def variables_of(facts: Facts, gist: Gist, view: View) -> dict[str, Any]:
         "cwd": facts.cwd or "",
         "agent": facts.agent,
         "run": facts.run,
+        "evidence": _NO_EVIDENCE_VARIABLE if facts.evidence is NO_EVIDENCE else facts.evidence.variable(),
     }

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import fields
-from typing import Any
+from typing import Any, get_args
 
 from effects.analysis import SEVERITY, VERBS, Effect
 from policy import conditions
+from policy.facts import NO_EVIDENCE, CheckResult
 from policy.tokens import MACROS, Token, Tokens
 from policy.values import unknown
 
@@ -16,6 +17,10 @@ _EFFECT: dict[str, Any] = {
     **{"verb": tuple(VERBS), "target": str, "text": str, "reversible": bool, "known": bool},
     **{"path": bool, "inside": bool, "configures": bool},
 }
+_EVIDENCE: dict[str, Any] = {
+    name: [str] if isinstance(value, list) else type(value) for name, value in NO_EVIDENCE.variable().items()
+} | {"check": (*get_args(CheckResult), "")}
+_LITERALS = {bool: ("truth", "true or false, without quotes"), int: ("number", "a number, without quotes")}
 VARIABLES: dict[str, Any] = {
     "tool": str,
     "input": None,
@@ -26,6 +31,7 @@ VARIABLES: dict[str, Any] = {
     "cwd": str,
     "agent": dict.fromkeys(("name", "team", "owner"), str),
     "run": dict.fromkeys(("id", "goal", "model", "acts_for"), str),
+    "evidence": _EVIDENCE,
 }
 _TYPES = ("int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type")
 _FUNCTIONS = (
@@ -103,7 +109,7 @@ def miscased_tools(when: str, tools: Collection[str]) -> Iterator[tuple[str, str
 _SAMPLE = {
     name: dict.fromkeys(shape, "") if isinstance(shape, dict) else [] if name == "effects" else ""
     for name, shape in VARIABLES.items()
-} | {"input": {}, "touches_secrets": False}
+} | {"input": {}, "touches_secrets": False, "evidence": NO_EVIDENCE.variable()}
 
 
 def _syntax(tokens: Tokens, error: str) -> str:
@@ -146,7 +152,7 @@ def _misnamed(tokens: Tokens) -> Iterator[str]:
         elif before == ".":
             if isinstance(shape, dict) and text not in shape:
                 yield unknown("field", text, shape)
-            elif isinstance(shape, list):
+            elif shape == [_EFFECT]:
                 yield f"effects is a list. Write effects.exists(e, e.{text} == …)."
             elif shape is not None and not isinstance(shape, dict):
                 yield f"{tokens.at(n - 2).text} has no fields, so it has no “{text}”."
@@ -194,16 +200,18 @@ def _miscompared(tokens: Tokens, first: int, end: int, shape: Any) -> Iterator[s
     import cel
 
     name = tokens[end - 1].text
-    if isinstance(shape, tuple) and tokens.at(end).text in ("<", "<=", ">", ">="):
+    is_ordered = tokens.at(end).text in ("<", "<=", ">", ">=")
+    if isinstance(shape, tuple) and is_ordered:
         yield f'{name} would be ordered by the alphabet. List them: {name} in ["{shape[-1]}", …].'
-    if isinstance(shape, list) and tokens.at(first - 1).text == "in" and tokens.at(end).text != ".":
+    if shape == [str] and is_ordered:
+        yield f"{name} is a list. Write {name}.size() to count it."
+    if shape == [_EFFECT] and tokens.at(first - 1).text == "in" and tokens.at(end).text != ".":
         yield "Effects are not texts. Write effects.exists(e, e.verb == …)."
     found = tokens.compared(first, end)
     for literal in found[1] if found else ():
         if isinstance(shape, list | dict):
             yield f"{name} is not a single value, so it never equals {literal.text[:60]}."
-        elif literal.kind != ("truth" if shape is bool else "text"):
-            expected = "true or false, without quotes" if shape is bool else "text in quotes"
-            yield f"{name} never equals {literal.text[:60]}: it is {expected}."
+        elif literal.kind != (wanted := _LITERALS.get(shape, ("text", "text in quotes")))[0]:
+            yield f"{name} never equals {literal.text[:60]}: it is {wanted[1]}."
         elif isinstance(shape, tuple) and (value := str(cel.evaluate(literal.text))) not in shape:
             yield unknown(name, value, shape)

@@ -11,7 +11,8 @@ from policy.facts import Facts, Gist, View, gist_of, variables_of, views_of
 from policy.rules import Policy, Rule, Then
 from policy.scopes import Remembered
 
-QUESTION_TOOL = "AskUserQuestion"
+# Calls of these are questions: a person answers them, and nothing can allow them.
+QUESTION_TOOLS = CHOICE_TOOL, FORM_TOOL = "AskUserQuestion", "AskUserForm"
 TOO_SLOW = "it took too long"
 _OF_A_PART = frozenset(("input", "subcommand", "risk", "effects"))
 _FROM_ANALYSIS = frozenset(("subcommand", "risk", "effects", "touches_secrets"))
@@ -31,6 +32,8 @@ class Verdict(NamedTuple):
     earned: tuple[str, ...] = ()
     # A rule, the catalogue or the kind of call demands a person, so that no grant would help.
     insisted: bool = False
+    # Each rule that denies it reads its evidence, so the same call with better evidence may fare better.
+    wants_evidence: bool = False
 
 
 _NOT_ANALYSED = Verdict("ask", "A call that could not be analysed goes to a person.", insisted=True)
@@ -157,9 +160,15 @@ def _insisting(why: str) -> Verdict:
     return Verdict("ask", why, insisted=True)
 
 
+def _wants_evidence(rule: Rule) -> bool:
+    """A call that looks like an injection is not invited back."""
+    return "evidence" in conditions.compiled(rule.when).variables and "from_tool_results" not in rule.when
+
+
 def _held(policy: Policy, facts: Facts, matches: Matches) -> Verdict | None:
     if denying := {rule: fault for rule, fault in matches.items() if rule.then == "deny"}:
-        return Verdict("deny", _said(denying), tuple(rule.name for rule in denying))
+        names = tuple(rule.name for rule in denying)
+        return Verdict("deny", _said(denying), names, wants_evidence=all(map(_wants_evidence, denying)))
     if facts.misfit:
         return Verdict("deny", "The input does not fit the schema that is pinned for this tool.")
     if policy.unlisted_tools == "deny" and facts.listing in ("unconfirmed", "changed"):
@@ -168,7 +177,7 @@ def _held(policy: Policy, facts: Facts, matches: Matches) -> Verdict | None:
     if matches:
         demands = tuple(_demand(rule, facts) for rule in matches)
         return Verdict("ask", _said(matches), tuple(rule.name for rule in matches), demands, insisted=True)
-    if facts.tool == QUESTION_TOOL:
+    if facts.tool in QUESTION_TOOLS:
         return _insisting("A question always goes to a person.")
     if facts.listing == "changed":
         return _insisting("This tool's definition has changed since an admin confirmed it.")

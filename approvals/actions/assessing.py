@@ -6,6 +6,7 @@ import effects
 from approvals import placeholders, schemas, showing
 from approvals.actions.judging import SCHEMA_SECONDS, SMALL_SUBJECT, judged_again
 from approvals.assessment import Content
+from approvals.evidence.checking import check
 from approvals.models import Call
 from audit.log import Entry
 from common import exactjson
@@ -23,11 +24,24 @@ def policy_facts(fields: dict[str, Any]) -> dict[str, Any]:
 def as_shown(kind: str, fields: dict[str, Any], data: dict[str, Any], content: dict[str, Any]) -> Entry:
     """An event that keeps a call with these columns as people saw it."""
     input_json = fields.get("masked_input_json") or fields["input_json"]
+    if findings_json := fields.get("findings_json"):
+        content = content | {"findings": exactjson.Raw(findings_json)}
     return Entry(
         kind,
         data | {"digest": fields["digest"], "risk": fields["risk"]} | policy_facts(fields),
         content | {"input": exactjson.Raw(input_json), "shown": exactjson.Raw(fields["analysis_json"])},
     )
+
+
+def findings_of(evidence_json: str, tool: str, input_json: str, edit_json: str | None = None) -> Action[str]:
+    """Refuses evidence that is malformed. Evidence that is merely false is a finding."""
+    small = len(evidence_json) + len(input_json) + len(edit_json or "") <= SMALL_SUBJECT
+    checked = yield from compute(check, evidence_json, tool, input_json, edit_json, small=small)
+    if checked is None:
+        raise Invalid("evidence", "It could not be checked in time")
+    if faults := checked.faults:
+        raise Invalid(faults[0]["field"], faults[0]["cause"], *faults[1:])
+    return checked.findings_json
 
 
 def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
@@ -36,7 +50,11 @@ def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
     input_json = restored.input_json
     yield from _check_schema(call, input_json)
     masks = yield from showing.masks({"input_json": input_json}, call.agent_id, call.salt, _marked(call))
-    judgement = yield from judged_again(call, input_json, masks.get("input_json"))
+    findings_json = None
+    if call.evidence_json and call.findings_json:
+        original = call.original_input_json or call.input_json
+        findings_json = yield from findings_of(call.evidence_json, call.tool, original, input_json)
+    judgement = yield from judged_again(call, input_json, masks.get("input_json"), findings_json)
     assessment = judgement.assessment
     if faults := judgement.misfits:
         raise Invalid(faults[0]["field"], faults[0]["cause"], *faults[1:])
@@ -55,6 +73,7 @@ def assess_edit(call: Call, typed: dict[str, Any]) -> Action[dict[str, Any]]:
         | {
             "digest": content.digest(call.salt),
             "input_json": input_json,
+            "findings_json": findings_json,
             "masked_input_json": masks.get("input_json"),
         }
     )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from approvals import pinned
 from approvals.assessment import Assessment, Subject, assess, unread
+from approvals.evidence.findings import facts_in
 from approvals.models import Call
 from common import exactjson
 from common.errors import FieldError
@@ -75,7 +76,8 @@ class Judgement(NamedTuple):
     def ruling(self, earlier: Call | None = None) -> dict[str, Any]:
         """The columns that hold the verdict. A demand that `earlier` had keeps its clock running."""
         verdict, version = self.verdict, self.standing.in_force.version
-        grounds = {name: getattr(verdict, name) for name in ("rules", "grants", "earned", "insisted")}
+        names = ("rules", "grants", "earned", "insisted", "wants_evidence")
+        grounds = {name: getattr(verdict, name) for name in names}
         grounds = {name: value for name, value in grounds.items() if value}
         if self._is_misfit:
             grounds["misfit"] = True
@@ -118,7 +120,13 @@ def _listed(faults: Sequence[FieldError]) -> str:
     return " ".join(f"{each['field'][:200]}: {each['cause']}." for each in faults).replace("\0", "␀")
 
 
-def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | None) -> Action[Judgement]:
+def judged(
+    held: Standing,
+    subject: Subject,
+    origin: Origin,
+    masked_json: str | None,
+    findings_json: str | None = None,
+) -> Action[Judgement]:
     entry = held.catalogue.of(subject.tool)
     if entry.confirmed or entry.secret_fields:
         subject = subject._replace(
@@ -129,6 +137,9 @@ def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | 
     faults = (yield from misfits(entry.pinned_json, subject.input_json)) if entry.pinned_json else []
     small, found = _is_small(subject), (yield from assessed(subject))
     assessment = found or unread(subject.tool, masked_json or subject.input_json)
+    evidence = facts_in(findings_json)
+    if alarms := bool(evidence.mismatched) + bool(evidence.from_tool_results):
+        assessment = assessment._replace(warning_count=assessment.warning_count + alarms)
     policy, grants = held.in_force.policy, held.grants_for(origin.run_key)
     facts = Facts(
         subject.tool,
@@ -141,6 +152,7 @@ def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | 
         misfit=_listed(faults),
         analysed=found is not None,
         luck=_luck(held, origin) if policy.rules else 1,
+        evidence=evidence,
     )
     effort = (verdicts.effort(policy, subject.tool) + len(grants)) * (assessment.part_count + 1)
     small = not effort or (small and effort <= SMALL_EFFORT)
@@ -148,13 +160,16 @@ def judged(held: Standing, subject: Subject, origin: Origin, masked_json: str | 
     return Judgement(assessment, verdict or verdicts.unjudged(policy, facts), held, faults)
 
 
-def judged_again(call: Call, input_json: str, masked_json: str | None) -> Action[Judgement]:
-    """A stored call under present policy, with its own input or an edited one."""
+def judged_again(
+    call: Call, input_json: str, masked_json: str | None, findings_json: str | None = None
+) -> Action[Judgement]:
+    """A stored call under present policy, with its own input, or with an edited one and its findings."""
     subject = Subject(
         call.tool, input_json, call.cwd, call.schema_json, call.observed_json, call.annotations_json
     )._replace(secret_fields=tuple(call.secret_fields or ()))
     origin = Origin(call.run_key, call.key, call.goal)
-    return (yield from judged((yield from standing_of(call)), subject, origin, masked_json))
+    held = yield from standing_of(call)
+    return (yield from judged(held, subject, origin, masked_json, findings_json or call.findings_json))
 
 
 def standing_of(call: Call) -> Action[Standing]:

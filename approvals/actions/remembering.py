@@ -11,8 +11,8 @@ from accounts.access import require_role
 from accounts.models import Role
 from approvals import selectors
 from approvals.actions import judging
+from approvals.evidence.findings import facts_in
 from approvals.models import ERASED, Call, Status
-from approvals.questions import QUESTION_TOOL
 from approvals.requests import Remember
 from audit.actors import Actor
 from audit.log import Entry, append
@@ -57,7 +57,7 @@ def why_not(call: Call) -> str:
     """Why no grant could take effect, as far as the call's row tells."""
     if call.status != Status.PENDING or call.is_notice:
         return "This call is not waiting for a decision"
-    if call.tool == QUESTION_TOOL:
+    if call.is_question:
         return "A question always goes to a person"
     if call.demands or call.grounds.get("insisted"):
         return "Policy wants a person for every such call"
@@ -82,6 +82,7 @@ def _offers(call: Call) -> Action[list[Offer]]:
     run = (yield from judging.run_facts(held, origin)) if held.in_force.looks_at_runs else {}
     listing = held.catalogue.of(call.tool).listing
     facts = Facts(call.tool, call.input_json, call.cwd, analysis_json, held.agent, run, listing)
+    facts = facts._replace(evidence=facts_in(call.findings_json))
     size = (len(call.input_json) + len(analysis_json)) * (1 + verdicts.effort(policy, call.tool))
     return (yield from compute(grants.offers, policy, facts, call.summary, small=size <= SMALL_CALL)) or []
 

@@ -12,13 +12,14 @@ from django.utils import timezone
 from accounts.access import require_agent
 from approvals import showing, topics
 from approvals.actions import braking, executing, judging
-from approvals.actions.assessing import as_shown
+from approvals.actions.assessing import as_shown, findings_of
 from approvals.assessment import Content, Subject
+from approvals.evidence.shape import KNOWN_KEYS
 from approvals.history import search
 from approvals.messages import IN_TERMINAL
 from approvals.models import Call, Cause, Status
 from approvals.placeholders import Marked
-from approvals.questions import QUESTION_TOOL, questions_in
+from approvals.questions import require_answerable
 from approvals.requests import Claim, Submission
 from approvals.transitions import CallConflict, current, to_outbox
 from audit.actors import Actor
@@ -67,13 +68,13 @@ class _Draft(NamedTuple):
     texts: dict[str, str]
     masks: dict[str, str]
     judgement: judging.Judgement
+    findings_json: str | None
 
 
 def submit(actor: Actor, submission: Submission) -> Action[tuple[Call, bool, bool]]:
     """Returns the call, whether it is new, and whether this request claimed it."""
     require_agent(actor)
-    if submission.tool == QUESTION_TOOL:
-        questions_in(submission.input)
+    yield from require_answerable(submission.tool, submission.input)
     seen = sighting(submission.tool, submission.input_schema, submission.annotations)
     while True:
         held = yield from standing.remembered(actor.workspace_id, actor.id or 0)
@@ -129,6 +130,9 @@ def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Dr
     prose = {"goal": submission.goal, "reason": submission.reason, "cwd": submission.cwd}
     texts = {name: exactjson.dumps(value) for name, value in objects.items() if value is not None}
     texts |= {name: text for name, text in prose.items() if text is not None}
+    findings_json = None
+    if submission.evidence and not KNOWN_KEYS.isdisjoint(submission.evidence):
+        findings_json = yield from findings_of(texts["evidence_json"], submission.tool, texts["input_json"])
     salt = secrets.token_hex(16)
     marked = Marked(held.catalogue.of(submission.tool).secret_fields, (texts["input_json"],))
     masks = yield from showing.masks(texts, actor.id, salt, marked)
@@ -136,10 +140,10 @@ def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Dr
     subject = Subject(submission.tool, **analysed)
     told = (submission.goal, submission.model, submission.acts_for)
     origin = judging.Origin(submission.run, submission.call_id, *(each or "" for each in told))
-    judgement = yield from judging.judged(held, subject, origin, masks.get("input_json"))
+    judgement = yield from judging.judged(held, subject, origin, masks.get("input_json"), findings_json)
     if submission.is_notice:
         judgement = judgement._replace(verdict=Verdict("ask", IN_TERMINAL), misfits=())
-    return _Draft(submission, salt, texts, masks, judgement)
+    return _Draft(submission, salt, texts, masks, judgement, findings_json)
 
 
 def _first_digest(submission: Submission, salt: str) -> str:
@@ -219,7 +223,7 @@ ON CONFLICT (run_id, key) DO NOTHING RETURNING run_id, id AS call_id, goal, mask
 def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action[Call | None]:
     """None if it exists, its run was stopped or policy changed. With a `stop_note` it is stored denied."""
     now = timezone.now()
-    submission, salt, texts, masks, judgement = draft
+    submission, salt, texts, masks, judgement, findings_json = draft
     verdict = judgement.verdict
     content = Content(
         submission.tool,
@@ -248,6 +252,8 @@ def _insert(actor: Actor, draft: _Draft, stop_note: str | None = None) -> Action
     }
     if submission.decisions is not None:
         fields["decisions"] = submission.decisions
+    if findings_json:
+        fields["findings_json"] = findings_json
     goal = {"goal": fields.pop("goal", ""), "masked_goal": fields.pop("masked_goal", None)}
     versions = submission.versions()
     provenance: dict[str, str | None] = {**versions}

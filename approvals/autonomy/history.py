@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from accounts.models import Agent
 from approvals.assessment import UNREAD, Subject, assess, unread
+from approvals.evidence.findings import facts_in
 from approvals.models import Status
 from common import exactjson, offload
 from common.executors import query, run
@@ -36,6 +37,7 @@ RECORD_CALLS = 5000
 RECORD_BYTES = 64 * 1024 * 1024
 
 _SIZE = "octet_length(coalesce(original_input_json, input_json)) + octet_length(analysis_json)"
+_SIZE += " + coalesce(octet_length(findings_json), 0)"
 _NEWEST = f"""SELECT id, {_SIZE}, erased_at IS NOT NULL FROM approvals_call
 WHERE workspace_id = %(workspace)s AND decisions IS DISTINCT FROM '{{}}' ORDER BY id DESC LIMIT %(most)s"""
 _CALLS = """SELECT call.id, call.agent_id, tool, summary,
@@ -50,7 +52,7 @@ _CALLS = """SELECT call.id, call.agent_id, tool, summary,
     WHEN cause = 'revoked' THEN 'revoked' ELSE '' END,
   verdict = 'allow' AND coalesce(grounds_json LIKE '%%"grants":[%%', false),
   coalesce(masked_input_json, masked_original_input_json, masked_cwd) IS NOT NULL,
-  coalesce(grounds_json LIKE '%%"misfit":true%%', false), run_key,
+  coalesce(grounds_json LIKE '%%"misfit":true%%', false), findings_json, run_key,
   coalesce(call.masked_goal, nullif(call.goal, ''), run.masked_goal, run.goal), model,
   coalesce(nullif(requested_by, ''), acts_for)
 FROM approvals_call call, LATERAL (SELECT goal, masked_goal, model, requested_by, acts_for
@@ -119,7 +121,7 @@ class Reader:
             return query(_CALLS, ids=f"{{{','.join(ids)}}}", incidents=incidents) if ids else []
 
     def _past(self, id: UUID, agent_id: int, tool: str, summary: str, input_json: str, *rest: Any) -> Past:
-        cwd, analysis_json, before_edit, objection, granted, holds_secrets, misfit, *of_run = rest
+        cwd, analysis_json, before_edit, objection, granted, holds_secrets, misfit, findings, *of_run = rest
         if before_edit:  # the stored analysis is of the edit
             (schema_json, annotations_json), entry = before_edit, self._catalogue.of(tool)
             subject = Subject(tool, input_json, cwd, schema_json, None, annotations_json, entry.confirmed)
@@ -137,6 +139,7 @@ class Reader:
             analysed=UNREAD not in analysis_json,
             # Not the call's real draw, which stays unknown to everyone.
             luck=zlib.crc32(id.bytes) / 2**32,
+            evidence=facts_in(findings, as_submitted=True),
         )
         return Past(id, summary, facts, objection, granted, holds_secrets)
 

@@ -117,6 +117,7 @@ class Migration(migrations.Migration):
                 ("schema_json", models.TextField(null=True)),
                 ("preconditions_json", models.TextField(null=True)),
                 ("evidence_json", models.TextField(null=True)),
+                ("findings_json", models.TextField(null=True)),
                 ("decision_json", models.TextField(null=True)),
                 ("output_json", models.TextField(null=True)),
                 ("observed_json", models.TextField(null=True)),
