@@ -55,10 +55,12 @@ class Confirmer:
             input,
             ask.goal,
             schema=self._schemas.get(tool),
+            evidence={"checks": ask.checks} if ask.checks else None,
             provenance=given._replace(model=self._session.agent.model.id, api=given.api or "managed-agents"),
             decisions=DECISIONS,
             inspect={},
             elsewhere=True,
+            conversation=lambda _: self._log.conversation(),
         )
 
     def enqueue(self, ask: Ask) -> bool:

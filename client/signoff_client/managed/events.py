@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from anthropic import Anthropic, BaseModel
 
+from ..evidence.checks import NEEDS_REVISION, OUTCOME_EVENT, checks_from_outcome
 from ..exchange import warn
+from ..origins.conversation import Recent, Said
 from ..records import JsonObject
 
 # A stream that is silent for this long may be dead without anyone having closed it.
@@ -37,6 +39,8 @@ class Ask:
     result: JsonObject | None = None
     # Its turn, thread or session has ended.
     is_over: bool = False
+    # The verdicts that came before it. Later ones would change what a reviewer has seen.
+    checks: JsonObject | None = None
 
     @property
     def id(self) -> str:
@@ -57,14 +61,19 @@ class Log:
         self._seen: set[str] = set()
         self._goal: str | None = None
         self._of_this_turn: dict[str, Ask] = {}
+        self._verdicts: list[JsonObject] = []
         self.asks: dict[str, Ask] = {}
         self.unasked: list[JsonObject] = []
         self.text = ""
         # None while the session works or needs something.
         self.stop_reason: str | None = "not_started"
+        self._prompts, self._calls = Recent(), Recent()
 
     def open_asks(self) -> list[Ask]:
         return [ask for ask in self._of_this_turn.values() if ask.is_open]
+
+    def conversation(self) -> list[Said]:
+        return self._prompts.all() + self._calls.all()
 
     def catch_up(self) -> None:
         for event in self._sessions.events.list(self._id, order="asc"):
@@ -82,6 +91,8 @@ class Log:
             return
         self._seen.add(event["id"])
         kind = event["type"]
+        self._remember(kind, event)
+        self._follow_outcome(event)
         if kind in _USES:
             self._add_use(event)
         elif kind in _RESULTS and (ask := self.asks.get(event[_RESULTS[kind]])):
@@ -98,12 +109,29 @@ class Log:
         elif kind in ("session.status_terminated", "session.thread_status_terminated", "session.deleted"):
             self._stop(event, {"type": "terminated"})
 
+    def _follow_outcome(self, event: JsonObject) -> None:
+        """A verdict on finished work says nothing about what the user asks for next."""
+        has_ended = bool(self._verdicts) and self._verdicts[-1].get("result") != NEEDS_REVISION
+        if event["type"] == OUTCOME_EVENT:
+            self._verdicts.append(event)
+        elif event["type"] == "user.define_outcome" or (event["type"] == "user.message" and has_ended):
+            self._verdicts = []
+
+    def _remember(self, kind: str, event: JsonObject) -> None:
+        if kind in _USES:
+            self._calls.add(Said("agent", event.get("input"), event.get("name"), event["id"]))
+        elif kind in _RESULTS:
+            self._calls.add(Said("tool", event.get("content"), None, event[_RESULTS[kind]]))
+        elif kind in ("user.message", "user.define_outcome"):
+            self._prompts.add(Said("user", event.get("description") or text_of(event)))
+
     def _add_use(self, use: JsonObject) -> None:
         permission = use.get("evaluated_permission")
         if permission == "allow":
             self.unasked.append(use)
         elif permission not in (None, "deny"):  # One that we don't know is put to Signoff too.
             self.asks[use["id"]] = self._of_this_turn[use["id"]] = Ask(use, self._goal)
+            self.asks[use["id"]].checks = checks_from_outcome(self._verdicts)
 
     def _stop(self, event: JsonObject, reason: JsonObject) -> None:
         thread = event.get("session_thread_id") if ".thread_" in event["type"] else None

@@ -3,11 +3,11 @@
 from ..extras import needs_extra
 
 with needs_extra("anthropic"):
+    from ..evidence.sources import Blocks
     from .checkpoints import Checkpoint, CheckpointError, FileCheckpoint, MemoryCheckpoint
     from .loop import Result, ToolLoop
-    from .results import Blocks
     from .state import ToolUse
-    from .tools import Tool
+    from .tools import Tool, ask_tool
 
 __all__ = [
     "Blocks",
@@ -19,4 +19,5 @@ __all__ = [
     "Tool",
     "ToolLoop",
     "ToolUse",
+    "ask_tool",
 ]

@@ -11,7 +11,8 @@ from typing import Any
 import anthropic
 
 from .. import exact_json
-from ..decorator import TOOL_PREFIX
+from ..adapting import python_tool
+from ..asking import FORM_TOOL
 from ..errors import (
     ApiError,
     ConfigError,
@@ -22,10 +23,14 @@ from ..errors import (
     Unreachable,
     Waiting,
 )
+from ..evidence import Grader, check_request, evidence_from
+from ..evidence.checks import interrupted
 from ..exchange import warn
 from ..gate import PARTING_SECONDS, Gate, Passage, Permit, in_run
+from ..origins.conversation import of_messages
 from ..records import Call, JsonObject, Provenance, Usage
 from . import results
+from .checking import Checker
 from .checkpoints import Checkpoint, CheckpointError, MemoryCheckpoint
 from .state import State, ToolUse, text_of
 from .tools import Tool
@@ -33,11 +38,14 @@ from .tools import Tool
 SUCCESSES = ("end_turn", "stop_sequence")
 OUT_OF_TURNS, OUT_OF_TIME = "error_max_turns", "error_max_seconds"
 STOPPED, MALFORMED = "stopped", "error_malformed_reply"
-INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 GLANCE_SECONDS = 1.0
 
 # Given a call and the conversation up to and including the reply that makes it.
 Evidence = Callable[[ToolUse, list[JsonObject]], JsonObject | None]
+
+
+def cited(_: ToolUse, messages: list[JsonObject]) -> JsonObject | None:
+    return evidence_from(messages)
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class Result:
     reply: JsonObject
     messages: list[JsonObject]
     usage: Usage
+    # Of the last proposal that was graded.
+    checks: JsonObject | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -73,7 +83,8 @@ class ToolLoop:
         max_turns: int = 50,
         max_seconds: float = 1800,
         max_output_bytes: int = 100_000,
-        evidence: Evidence | None = None,
+        evidence: Evidence | None = cited,
+        grader: Grader | None = None,
         **request: Any,
     ) -> None:
         if isinstance(client, anthropic.AsyncAnthropic):
@@ -90,6 +101,7 @@ class ToolLoop:
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ConfigError(f"Two tools are named {repeated[0]}.")
         self.client, self.gate, self.evidence = client, gate or Gate(), evidence
+        self.grader = grader or Grader(client, model=model)
         self.tools = {tool.name: tool for tool in offered}
         self.request: JsonObject = request | {"model": model, "max_tokens": max_tokens}
         self.request |= {"tools": definitions} if definitions else {}
@@ -132,6 +144,7 @@ class _Leg:
 
     def __init__(self, loop: ToolLoop, state: State, checkpoint: Checkpoint) -> None:
         self.loop, self.gate, self.state, self.checkpoint = loop, loop.gate, state, checkpoint
+        self.checker = Checker(state, loop.tools, loop.grader, loop.gate.client)
 
     def save(self) -> None:
         self.checkpoint.save(self.state.dumps())
@@ -162,8 +175,9 @@ class _Leg:
             state.reported = self.report_end(state.stop_reason)
             self.save()
         reason = None if waiting else state.stop_reason
+        checks = interrupted(state.last_checks) if reason and state.last_checks else state.last_checks
         return Result(
-            state.run, reason, waiting, state.text(), state.last_reply(), state.messages, self.usage()
+            state.run, reason, waiting, state.text(), state.last_reply(), state.messages, self.usage(), checks
         )
 
     def seconds_left(self) -> float:
@@ -189,10 +203,12 @@ class _Leg:
         request: JsonObject = self.loop.request | {"messages": self.state.messages, "timeout": left}
         if self.state.container and not isinstance(request.get("container"), dict):
             request["container"] = self.state.container
+        check_request(request)
+        # Raw, so that blocks and fields newer than the SDK go back as they came.
+        create = self.loop.client.messages.with_raw_response.create
         try:
             with self.state.working():
-                # Raw, so that blocks and fields newer than the SDK go back as they came.
-                return str(self.loop.client.messages.with_raw_response.create(**request).http_response.text)
+                return self.checker.best_reply(lambda: str(create(**request).http_response.text))
         except anthropic.APITimeoutError:
             if self.seconds_left() > 0:
                 raise
@@ -203,8 +219,8 @@ class _Leg:
         state.reply = text
         reply = state.last_reply()
         state.turns += 1
-        state.input_tokens += sum(reply["usage"].get(kind) or 0 for kind in INPUT_TOKENS)
-        state.output_tokens += reply["usage"].get("output_tokens") or 0
+        state.count(reply["usage"])
+        state.checks, state.graded = {}, False
         state.container = (reply.get("container") or {}).get("id") or state.container
         reason, calls = reply.get("stop_reason"), bool(state.tool_uses())
         if not reason or (reason in SUCCESSES and calls) or (reason == "tool_use" and not calls):
@@ -222,6 +238,7 @@ class _Leg:
         """Those that still wait. Once none does, the results join the conversation."""
         state, waiting = self.state, []
         uses = state.tool_uses()
+        self.checker.grade(self.seconds_left, self.save, can_revise=state.turns < self.loop.max_turns)
         for use in uses:
             if use.call_id not in state.results:
                 if call := self.make_call(use):
@@ -251,12 +268,16 @@ class _Leg:
             state.run_id = refusal.call.run_id
             if refusal.call.run_stopped:
                 state.stop_reason = STOPPED
-            results.tell(state, use, refusal.message, failed=refusal.call.status != "succeeded")
+            failed = refusal.call.status not in ("succeeded", "answered")
+            results.tell(state, use, refusal.message, failed=failed)
         except InvalidInput as misfit:
             results.tell(state, use, f"This call was not run. {misfit.message}")
         except TimedOut as late:
             results.tell(state, use, late.message)
         except ApiError as error:
+            if use.name == FORM_TOOL and error.code == "invalid":  # The model can correct its form.
+                results.tell(state, use, error.message)
+                return None
             if error.code != "call_mismatch":
                 raise
             raise CheckpointError(
@@ -276,13 +297,14 @@ class _Leg:
         if use.toolset_name or not (tool := self.loop.tools.get(use.name)):
             raise InvalidInput(f"There is no tool {use.name!r}. There are: {', '.join(self.loop.tools)}.")
         return self.gate.call(
-            TOOL_PREFIX + tool.name,
+            python_tool(tool.name),
             tool.shown(use.input),
             call_id=use.call_id,
             reason=state.text() or None,
             cwd=state.open_in,
             schema=tool.schema,
             evidence=self.evidence_for(use),
+            conversation=lambda _: of_messages(state.messages),
             expires_in=tool.expires_in,
             wait=False,
         )
@@ -295,7 +317,8 @@ class _Leg:
                 found = self.loop.evidence(use, deepcopy(state.messages))
             state.evidence[use.call_id] = json.loads(exact_json.dumps(found))
             self.save()
-        return state.evidence.get(use.call_id)
+        found, checked = state.evidence.get(use.call_id), self.checker.evidence(use)
+        return (found or {}) | checked if checked else found
 
     def run_tool(self, tool: Tool, permit: Permit) -> None:
         try:

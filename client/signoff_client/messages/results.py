@@ -5,14 +5,11 @@ from typing import Any
 
 from .. import exact_json, values
 from ..errors import InvalidInput
+from ..evidence.sources import Blocks
 from ..gate import Permit
 from ..output import clean_text
 from ..records import JsonObject
 from .state import State, ToolUse
-
-
-class Blocks(list[JsonObject]):
-    """Content blocks, such as images or search results, for the model as they are. Other lists are data."""
 
 
 def presentable(output: Any) -> Any:

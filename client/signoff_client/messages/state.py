@@ -13,6 +13,7 @@ from ..records import JsonObject
 from .checkpoints import CheckpointError
 
 FORMAT = "signoff-messages-1"
+INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class ToolUse(NamedTuple):
@@ -40,6 +41,13 @@ class State:
     # By call id, for the last reply.
     evidence: dict[str, JsonObject | None] = field(default_factory=dict)
     results: dict[str, JsonObject] = field(default_factory=dict)
+    checks: dict[str, JsonObject] = field(default_factory=dict)
+    graded: bool = False
+    # If the last reply was one of several samples: what each proposed, its own first.
+    proposals: list[JsonObject] = field(default_factory=list)
+    # The rounds so far of each proposal that was sent back.
+    revising: dict[str, list[JsonObject]] = field(default_factory=dict)
+    last_checks: JsonObject | None = None
     # Text for the model that can't go inside a result.
     asides: list[str] = field(default_factory=list)
     turns: int = 0
@@ -73,6 +81,10 @@ class State:
             yield
         finally:
             self.seconds += time.monotonic() - started
+
+    def count(self, usage: JsonObject) -> None:
+        self.input_tokens += sum(usage.get(kind) or 0 for kind in INPUT_TOKENS)
+        self.output_tokens += usage.get("output_tokens") or 0
 
     def tool_uses(self) -> list[ToolUse]:
         # Named by turn and not by the model's id, which may repeat. An older copy of the checkpoint then

@@ -12,7 +12,10 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from .. import exact_json
+from ..asking import FORM_DESCRIPTION, FORM_INPUT, FORM_TOOL, never_runs
 from ..errors import ConfigError, InvalidInput
+from ..evidence.checks import Rubric
+from ..evidence.sampling import checked_count
 from ..records import JsonObject
 from ..signature import Signature
 
@@ -31,6 +34,8 @@ class Tool:
         description: str | None = None,
         schema: JsonObject | None = None,
         expires_in: float | None = None,
+        rubric: Rubric | None = None,
+        best_of: int = 1,
         **definition: Any,
     ) -> None:
         if not callable(function):
@@ -39,7 +44,9 @@ class Tool:
         self._function, self._typed = function, schema is None
         self._wants_key = KEY_PARAMETER in inspect.signature(function).parameters
         self.name = name or self._signature.name.rpartition(".")[2]
-        self.expires_in = expires_in
+        self.expires_in, self.rubric, self.best_of = expires_in, rubric, checked_count(best_of)
+        if not isinstance(rubric, Rubric | None):
+            raise ConfigError("rubric takes a Rubric, such as Rubric([criterion, ...]).")
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,128}", self.name):
             raise ConfigError(f"{self.name!r} can't name a tool. Use letters, digits, _ and - in name=.")
         if self._signature.kind != "plain":
@@ -87,6 +94,11 @@ class Tool:
         except TypeError as misfit:
             raise InvalidInput(str(misfit)) from None
         return partial(self._function, *arguments.args, **arguments.kwargs)
+
+
+def ask_tool() -> Tool:
+    """Lets the model ask a person to fill in a form."""
+    return Tool(never_runs, name=FORM_TOOL, description=FORM_DESCRIPTION, schema=FORM_INPUT)
 
 
 def _exact(value: JsonObject) -> Any:
