@@ -11,6 +11,8 @@ from django.db.models import Case, F, Q, Value, When
 from django.db.models.functions import Least
 
 from accounts.models import Agent, Team, User, Workspace
+from approvals.evidence.alarms import alarms
+from approvals.evidence.findings import Findings, decoded_findings
 from common import exactjson
 from policy.demands import Demand, decoded
 from policy.verdicts import QUESTION_TOOLS
@@ -386,6 +388,15 @@ class Call(models.Model):
     @cached_property
     def evidence(self) -> Any:
         return _parsed(self.evidence_json)
+
+    @cached_property
+    def findings(self) -> Findings | None:
+        return decoded_findings(self.findings_json) if self.findings_json else None
+
+    @property
+    def alarms(self) -> list[str]:
+        """Of a call that has been through `showing.for_people`."""
+        return alarms(self.findings, self.evidence) if self.findings else []
 
     @cached_property
     def decision(self) -> Any:

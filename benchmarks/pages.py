@@ -11,6 +11,7 @@ import click
 import httpx
 from harness.api import Caller, ok
 from harness.browser import launch, sign_in
+from harness.evidence import REFUND, library
 from harness.server import Server
 
 REVIEWER = "reviewer@example.com"
@@ -69,6 +70,17 @@ def measure(server: Server, page: Any, agent: Caller, call: dict[str, Any]) -> d
     return results | {"submit until it shows in an open inbox": statistics.median(delays)}
 
 
+def measure_evidence(server: Server, page: Any, agent: Caller, sources: int) -> str:
+    evidence = library(sources) if sources else None
+    submit = median_ms(lambda: agent.submit(**REFUND, evidence=evidence), 7)
+    url = agent.submit(**REFUND, evidence=evidence)["url"]
+    cookies = {cookie["name"]: cookie["value"] for cookie in page.context.cookies()}
+    with httpx.Client(base_url=server.url, cookies=cookies) as http:
+        serve = median_ms(lambda: http.get(url).raise_for_status())
+    load = median_ms(lambda: page.goto(url), 5)
+    return f"{sources:,} cited sources: submit {submit:.0f} ms, page {serve:.0f} ms, Chromium {load:.0f} ms"
+
+
 @click.command()
 @click.option("--pending", default=10_000)
 def main(pending: int) -> None:
@@ -92,6 +104,8 @@ def main(pending: int) -> None:
         content = "".join(f"line {n} of a generated file, about as long as code\n" for n in range(5000))
         url = agent.submit(tool="Write", input={"file_path": "big.txt", "content": content})["url"]
         print(f"A 5,000-line diff loads in Chromium in {median_ms(lambda: page.goto(url), 5):.0f} ms")
+        for sources in (0, 200, 1000):
+            print(measure_evidence(server, page, agent, sources))
 
 
 if __name__ == "__main__":

@@ -203,6 +203,7 @@ def _reassessed(call: Call) -> Action[Call]:
     masks = yield from showing.masks(texts, call.agent_id, call.salt, marked)
     fields |= {showing.TWIN + name: text for name, text in masks.items()}
     standing = {name: getattr(call, name) for name in _AS_IT_STANDS}
+    standing["findings_json"] = call.findings_json
     standing["grounds_json"] = exactjson.dumps(call.grounds)
     entry = as_shown("call.reassessed", standing | fields, {}, {})
     saved = yield from save(system(call.workspace_id, "policy"), call, [entry], to_outbox(PROGRESS), **fields)

@@ -87,7 +87,7 @@ class _Summaries(Struct):
     submitted: EvidenceFacts | None = None
 
 
-decoded = msgspec.json.Decoder(Findings).decode
+decoded_findings = msgspec.json.Decoder(Findings).decode
 _summaries = msgspec.json.Decoder(_Summaries).decode
 
 

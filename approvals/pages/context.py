@@ -46,7 +46,9 @@ def refused_before(call: Call) -> Call | None:
     """A refused earlier call of this run that is like this one, or would have touched the same thing."""
     refused = Call.objects.filter(run=call.run_id, status__in=REFUSED, id__lt=call.id).order_by("-created_at")
     touched = _touched(call)
-    for earlier in rows(refused, "kind", "analysis_json")[:REFUSALS_COMPARED]:
+    for earlier in rows(refused, "kind", "analysis_json", "grounds_json")[:REFUSALS_COMPARED]:
+        if '"wants_evidence":true' in (earlier.grounds_json or ""):
+            continue  # it was invited to try again
         if earlier.kind == call.kind or _overlap(touched, _touched(earlier)):
             return earlier
     return None

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 
 from approvals.models import Call, Status
 from approvals.pages import code
+from approvals.pages.evidence.report import Note, Report
 from common import exactjson
 from effects.analysis import VERBS
 
@@ -33,6 +34,7 @@ class Field:
     size: str = ""
     left_out: int = 0
     is_diff: bool = False
+    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Presented:
     fields: list[Field] = field(default_factory=list)
     blocks: list[Field] = field(default_factory=list)
     fields_left_out: int = 0
+    evidence: Report | None = None
 
     @property
     def path(self) -> str:
@@ -75,6 +78,9 @@ def presented(call: Call, *, everything: bool = False) -> Presented:
             for effect in listed
         ]
         page.effect_count, page.effects_left_out = len(effects), len(effects) - len(listed)
+    if call.findings:
+        submitted = call.original_input if call.edited else call.input
+        page.evidence = Report(call.findings, call.evidence, submitted, everything=everything)
     _add_parameters(page, everything)
     return page
 
@@ -109,12 +115,14 @@ def _add_parameters(page: Presented, everything: bool) -> None:
     page.fields_left_out = len(parameters) - len(listed)
     for name, value in listed:
         label, language = analysis["labels"].get(name, name), analysis["languages"].get(name)
+        notes = page.evidence.notes(name, value) if page.evidence else []
         if not language and (html := _inline(value)):
-            page.fields.append(Field(label, html))
+            page.fields.append(Field(label, html, notes=notes))
             continue
         is_text = isinstance(value, str)
         text = value if is_text else exactjson.pretty(value)
         page.blocks.append(block(label, text, language if is_text else "json", room))
+        page.blocks[-1].notes = notes
         room = room and max(room - len(text), LONGEST_INLINE)
     if call.cwd:
         page.fields.append(Field("Working folder", code.as_text(call.cwd)))
@@ -148,7 +156,7 @@ def raw_values(call: Call, *, everything: bool) -> list[Field]:
         "Raw input": call.input_json,
         "The agent's original input": call.original_input_json,
         "What must be unchanged when it runs": call.preconditions_json,
-        "Evidence, as the agent reported it": call.evidence_json,
+        "Raw evidence": call.evidence_json,
     }
     room = None if everything else LONGEST_RAW
     return [

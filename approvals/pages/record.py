@@ -80,8 +80,11 @@ def _as_it_was(found: Record, version: Happening) -> dict[str, Any]:
         analysis_json=exactjson.dumps(version.content["shown"]),
         **{
             f"{name}_json": exactjson.dumps(version.content[name])
-            for name in ("preconditions", "evidence")
+            for name in ("preconditions", "evidence", "findings")
             if name in version.content
         },
     )
-    return facts | {"shown": presented(then, everything=True), "raws": raw_values(then, everything=True)}
+    raws = raw_values(then, everything=True)
+    if then.findings_json and not then.evidence_json:  # a later version's findings point into the first's
+        then.evidence_json = exactjson.dumps(first.get("evidence"))
+    return facts | {"shown": presented(then, everything=True), "raws": raws}

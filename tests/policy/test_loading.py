@@ -182,7 +182,7 @@ def test_a_stored_version_that_is_no_longer_valid_loosens_nothing():
 
 def test_the_presets_and_the_manuals_examples_are_valid():
     manual = (Path(__file__).parents[2] / "docs/policy.md").read_text()
-    assert [len(load(each).rules) for each in re.findall(r"```yaml\n(.*?)```", manual, re.S)] == [3, 1]
+    assert [len(load(each).rules) for each in re.findall(r"```yaml\n(.*?)```", manual, re.S)] == [3, 1, 1]
     assert {name: load(source).reads for name, source in presets().items()}["ask-everything"] == "ask"
 
 
