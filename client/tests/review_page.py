@@ -17,8 +17,23 @@ class ReviewPage:
     def redirect(self, url, instruction):
         self._decide(url, "Redirect", {"instruction": instruction}, "Send instruction")
 
+    def answer(self, url, *labels):
+        page = self._page
+        page.goto(url)
+        for label in labels:
+            page.get_by_label(label).check()
+        page.get_by_role("button", name="Send answers").click()
+        page.wait_for_selector("article.call[data-status=answered]")
+
     def text(self, url):
         self._page.goto(url)
+        return self._page.inner_text("main")
+
+    def unfolded_text(self, url):
+        """With all but the raw values opened."""
+        self._page.goto(url)
+        for fold in self._page.locator("main details:not(:has(pre))").all():
+            fold.evaluate("fold => fold.open = true")
         return self._page.inner_text("main")
 
     def _decide(self, url, opener, entries, sender):

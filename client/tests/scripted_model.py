@@ -13,6 +13,11 @@ def say(text):
     return {"type": "text", "text": text}
 
 
+def cite(text, source, block, quote):
+    place = {"search_result_index": source, "start_block_index": block, "end_block_index": block + 1}
+    return say(text) | {"citations": [{"type": "search_result_location", "cited_text": quote, **place}]}
+
+
 def use(tool, **input):
     return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool, "input": input}
 

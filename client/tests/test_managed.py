@@ -9,6 +9,7 @@ from conformance.stage import in_background
 from harness.server import wait_until
 from managed_api import ManagedApi, use
 from signoff_client import ConfigError, Gate, disk
+from signoff_client.evidence import checks_from_outcome
 from signoff_client.managed import always_ask, follow
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "managed_agents.py"
@@ -182,3 +183,38 @@ def test_tools_that_would_not_ask_are_refused_unless_named(session, following):
         following(api)
     api.agent["tools"] = always_ask(tools)
     assert following(api, allow_ungated=["mcp__crm__*"]).unasked == ["Read"]
+
+
+def test_a_call_carries_the_verdicts_that_came_before_it(session, server, token, monkeypatch):
+    api, gate, sent = session(goal=None), Gate(server.url, token), {}
+    admit = gate.admit
+
+    def noting(request, **options):
+        sent.setdefault(request.input["command"], []).append(
+            request.evidence.get("checks") if request.evidence else None
+        )
+        return admit(request, **options)
+
+    def grade(result, iteration):
+        kinds = ("input", "output", "cache_read_input", "cache_creation_input")
+        ids = {"outcome_id": "outc_1", "outcome_evaluation_start_id": "sevt_1", "iteration": iteration}
+        usage = {f"{kind}_tokens": 1 for kind in kinds}
+        api.emit("span.outcome_evaluation_end", result=result, explanation="No tests.", usage=usage, **ids)
+
+    monkeypatch.setattr(gate, "admit", noting)
+    grade("needs_revision", 0)
+    api.script = [DEPLOY]
+    api.say("Go on")
+    follow(api.client, api.id, gate=gate, wait=False)
+    grade("satisfied", 1)
+    [call] = follow(api.client, api.id, gate=gate, wait=False).waiting_for
+    rounds = [{"result": "needs_revision", "criteria": [], "explanation": "No tests."}]
+    assert sent["make deploy"] == [{"result": "needs_revision", "rounds": rounds}] * 2
+    assert checks_from_outcome(api.client.beta.sessions.events.list(api.id))["result"] == "satisfied"
+
+    gate.client.cancel(call.id, "Something else comes first.")
+    follow(api.client, api.id, gate=gate, wait=False)
+    api.script = [use("bash", {"command": "make other"})]
+    api.say("Now something else")
+    follow(api.client, api.id, gate=gate, wait=False)
+    assert sent["make other"] == [None]

@@ -14,7 +14,7 @@ from typing import Any
 from signoff_client import Answered, ApiError, Client, Gate, NotRun, Redirected
 from signoff_client.heartbeat import Heartbeat
 
-from signoff.demo import TOKENS_VARIABLE, shop
+from signoff.demo import TOKENS_VARIABLE, shop, support
 from signoff.demo.tools import TOOLS, ToolError
 
 # The same at every start, so that a start can end the runs which the one before left.
@@ -98,9 +98,15 @@ class SampleRun:
         return "end_turn", result
 
     def _take(self, step: Step) -> str:
+        step = step | support.refund_step() if step.get("replays_support_agent") else step
         tool = step["tool"]
         with self._gate.call(
-            tool, step["input"], reason=step["reason"], cwd=self._folder, schema=SCHEMAS.get(tool)
+            tool,
+            step["input"],
+            reason=step["reason"],
+            cwd=self._folder,
+            schema=SCHEMAS.get(tool),
+            evidence=step.get("evidence"),
         ) as permit:
             permit.output = output = TOOLS[tool](self._folder, permit.input)
         self._tell(f"done{', as you edited it' if permit.call.edited else ''}: {permit.call.summary}")

@@ -3,6 +3,7 @@ import re
 import sqlite3
 import subprocess
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -20,6 +21,13 @@ class Demo:
         token = Server(server.data_dir / "demo").user_token("demo@example.com")
         self.headers = {"Authorization": f"Bearer {token}"}
         wait_until(lambda: "waiting for you" in server.log.rpartition(self.link)[2], "the agents to ask")
+
+    @cached_property
+    def browser(self):
+        """Signed in with the printed link, which works once."""
+        browser = httpx.Client(follow_redirects=True)
+        browser.get(self.link)
+        return browser
 
     def get(self, path):
         return httpx.get(f"{self.server.url}/api/v1/{path}", headers=self.headers).json()
@@ -79,7 +87,7 @@ def test_the_printed_link_signs_in_to_an_inbox_with_the_force_push_on_top(demo):
         "destructive",
         "opaque",
     }
-    assert waiting[0]["reason"] in httpx.get(demo.link, follow_redirects=True).text
+    assert waiting[0]["reason"] in demo.browser.get(demo.server.url).text
 
 
 def test_reads_pass_unasked_and_their_runs_end_as_they_went(demo):
@@ -134,6 +142,9 @@ def test_a_refund_is_held_to_its_schema_and_it_and_its_email_go_to_files(demo):
     call = demo.find("pending", "damaged")
     assert call["summary"].startswith("Refund 34 EUR for order 1038")
     assert call["policy"]["rules"] == ["Refunds over 25 go to the sample team"]
+    page = demo.browser.get(call["url"]).text
+    for shown in ("citation that does not match", "Ask for a photo", "39.90 EUR includes shipping"):
+        assert shown in page
     with pytest.raises(httpx.HTTPStatusError, match="422"):
         demo.decide(call, "edit", input=call["input"] | {"amount": -1})
     demo.decide(call, "edit", input=call["input"] | {"amount": 17})

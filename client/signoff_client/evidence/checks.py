@@ -98,7 +98,7 @@ def checks_from_outcome(events: Iterable[Any]) -> JsonObject | None:
         for at, each in enumerate(ends)
         if each.get("outcome_id") == ends[-1].get("outcome_id")
     }
-    rounds = [
+    rounds: list[JsonObject] = [
         {"result": each["result"] if each.get("result") in RESULTS else FAILED, "criteria": []}
         | _explained(each, LONGEST_OUTCOME)
         for each in latest.values()

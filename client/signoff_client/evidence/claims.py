@@ -1,6 +1,7 @@
 """What the model asserted, took back, or said that it doesn't know."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -30,26 +31,30 @@ class Statements:
         self.unknowns: dict[str, str] = {}
         # Of the latest reply that says anything: earlier remarks are not what this call rests on.
         self._uncited: list[str] = []
+        self._said_uncited: set[str] = set()
+        # In the reply that is being read.
+        self._taken_back: set[str] = set()
 
     def read(self, reply: list[JsonObject]) -> None:
         blocks = [each if each.get("type") == "text" else {"text": "\n"} for each in reply]
         text = "".join(block["text"] for block in blocks)
         if not text.strip():
             return
+        self._taken_back.clear()
         starts = [0, *accumulate(len(block["text"]) for block in blocks)]
-        marked = list(_MARKED.finditer(text))
+        marked = deque(_MARKED.finditer(text))
         rest = _MARKED.sub(lambda line: " " * len(line[0]), text)
         for index, block in enumerate(blocks):
             own = rest[starts[index] : starts[index + 1]].strip()
             if own and (citations := _citations(block)):
                 self._add({"text": own, "citations": citations})
-        self._uncited = list(_uncited(blocks, starts, rest))
-        for line in marked:
-            said = line[2].strip(" \t\r*_`")
-            if _key(said) and line[1].lower() == "unknown":
-                self.unknowns[_key(said)] = said
-            elif _key(said):
-                self._retract(said)
+            while marked and marked[0].start() < starts[index + 1]:
+                line = marked.popleft()
+                self._note(line[1].lower(), line[2].strip(" \t\r*_`"))
+        self._uncited = [
+            each for each in _uncited(blocks, starts, rest) if _key(each) not in self._taken_back
+        ]
+        self._said_uncited.update(map(_key, self._uncited))
 
     def all_claims(self) -> list[JsonObject]:
         bare = {_key(text): {"text": text, "citations": []} for text in self._uncited}
@@ -61,15 +66,20 @@ class Statements:
         self.claims.pop(_key(claim["text"]), None)
         self.claims[_key(claim["text"])] = claim
 
-    def _retract(self, said: str) -> None:
-        key = _key(said)
+    def _note(self, mark: str, said: str) -> None:
+        if (key := _key(said)) and mark == "unknown":
+            self.unknowns[key] = said
+        elif key:
+            self._retract(said, key)
+
+    def _retract(self, said: str, key: str) -> None:
         near = (each for each in self.claims if f" {key} " in f" {each} " or f" {each} " in f" {key} ")
-        meant = [key] if key in self.claims else list(near)
+        meant = [key] if key in self.claims else [] if key in self._said_uncited else list(near)
         for each in meant:
             self.claims[each]["retracted"] = True
         if not meant:
             self._add({"text": said, "citations": [], "retracted": True})
-        self._uncited = [text for text in self._uncited if _key(text) != key]
+        self._taken_back.add(key)
 
 
 def _key(text: str) -> str:

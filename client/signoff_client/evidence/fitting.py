@@ -1,6 +1,7 @@
 """Makes evidence fit in a request. Each citation that stays points at the same text as before."""
 
 import json
+from itertools import islice
 from typing import Any
 
 from ..errors import ConfigError
@@ -10,6 +11,9 @@ from ..records import JsonObject
 MAX_BYTES = 1024 * 1024
 # For the keys, and for the note of what was left out.
 RESERVE = 500
+# The server's limits.
+MOST = {"sources": 2000, "claims": 1000, "searches": 1000, "unknowns": 1000}
+MOST_CITATIONS = 100
 LEFT_OUT = {"type": "text", "text": "[Left out]"}
 
 
@@ -21,19 +25,27 @@ def fitted(evidence: JsonObject, max_bytes: int = MAX_BYTES) -> JsonObject:
     """The newest claims and the passages they cite go last. `left_out` counts whatever went."""
     if max_bytes < 2 * RESERVE:
         raise ConfigError(f"max_bytes must be at least {2 * RESERVE}.")
-    if size(evidence) <= max_bytes:
+    if size(evidence) <= max_bytes and not _has_too_many(evidence):
         return evidence
     kept: JsonObject = {}
     for name, part in evidence.items():
+        part = part[-MOST[name] :] if name in MOST else part
         if name not in ("sources", "claims") and size(kept) + size(part) <= max_bytes // 2:
             kept[name] = part
     selection = _Selection(evidence.get("sources", []), max_bytes - size(kept) - RESERVE)
-    claims = [claim for claim in reversed(evidence.get("claims", [])) if selection.admit(claim)][::-1]
+    admitted = filter(selection.admit, reversed(evidence.get("claims", [])))
+    claims = list(islice(admitted, MOST["claims"]))[::-1]
     selection.fill()
     kept |= selection.written(claims)
     counts = {name: len(part) - len(kept.get(name, ())) for name, part in evidence.items()}
     counts["passages"] = selection.passages_left_out()
     return kept | {"left_out": {name: count for name, count in counts.items() if count}}
+
+
+def _has_too_many(evidence: JsonObject) -> bool:
+    return any(len(evidence.get(name, ())) > most for name, most in MOST.items()) or any(
+        len(claim["citations"]) > MOST_CITATIONS for claim in evidence.get("claims", ())
+    )
 
 
 class _Selection:
@@ -52,7 +64,7 @@ class _Selection:
                 cited = wanted.setdefault(index, set())
                 if isinstance(start, int) and isinstance(end, int):
                     cited.update(range(len(self._sources[index]["content"]))[start:end])
-        return self._take(wanted, size(claim))
+        return len(claim["citations"]) <= MOST_CITATIONS and self._take(wanted, size(claim))
 
     def fill(self) -> None:
         """What stands around a cited passage comes before the sources that nobody cited."""
@@ -65,7 +77,8 @@ class _Selection:
                 cost += size(self._source(index, set()))
             content = self._sources[index]["content"]
             cost += sum(size(content[at]) - size(LEFT_OUT) for at in blocks - self._blocks.get(index, set()))
-        if cost > self._room:
+        new = sum(index not in self._blocks for index in wanted)
+        if cost > self._room or len(self._blocks) + new > MOST["sources"]:
             return False
         self._room -= cost
         for index, blocks in wanted.items():

@@ -45,7 +45,7 @@ def proposal_of(response: Any, prefer: str | None = None) -> JsonObject:
     """Its first call of the preferred tool, or else its first call. One that was cut off proposes none."""
     is_whole = plain(response).get("stop_reason", "tool_use") == "tool_use"
     uses = [each for each in blocks_of(response) if is_whole and each.get("type") == "tool_use"]
-    use = min(uses, key=lambda each: each["name"] != prefer, default={"name": None, "input": {}})
+    use: JsonObject = min(uses, key=lambda each: each["name"] != prefer, default={"name": None, "input": {}})
     return {"tool": use["name"], "input": use["input"]}
 
 
