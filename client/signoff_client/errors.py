@@ -123,3 +123,8 @@ def not_run(call: Call) -> NotRun:
     if call.status == "answered" and call.erased_at:
         return NotRun(call)  # The answers are gone.
     return kinds.get(call.status, NotRun)(call)
+
+
+def not_submitted(error: Exception) -> str:
+    """What to tell the model when nobody could be asked."""
+    return f"This call was not run, because it could not be put up for approval. {error}"

@@ -7,7 +7,7 @@ from anthropic import Anthropic, BadRequestError, ConflictError
 from anthropic.types.beta import BetaManagedAgentsSession
 
 from ..api import Outcome
-from ..errors import AlreadyClaimed, ApiError, InvalidInput, NotRun, Waiting
+from ..errors import AlreadyClaimed, ApiError, InvalidInput, NotRun, Waiting, not_submitted
 from ..gate import Gate, Permit
 from ..records import Call, Provenance, ToolCall
 from .events import Ask, Log, text_of
@@ -91,7 +91,7 @@ class Confirmer:
         except (InvalidInput, ApiError) as error:
             if isinstance(error, ApiError) and error.status not in _UNFIT:
                 raise
-            self._deny(ask, f"This call was not run: it could not be put to a reviewer. {error}")
+            self._deny(ask, not_submitted(error))
         else:
             self.calls[ask.id] = self.permits[ask.id].call
             self._confirm(ask, result="allow")

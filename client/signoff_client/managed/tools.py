@@ -5,6 +5,7 @@ from typing import Any
 
 from anthropic import BaseModel
 
+from ..adapting import mcp_tool
 from ..records import JsonObject
 
 _ASK = {"permission_policy": {"type": "always_ask"}}
@@ -25,7 +26,7 @@ def in_signoff(use: JsonObject) -> tuple[str, JsonObject]:
     """The tool and input to submit for a tool event. No edit comes back, so this need not be reversible."""
     name, input = use["name"], use["input"]
     if use["type"] == "agent.mcp_tool_use":
-        return f"mcp__{use['mcp_server_name']}__{name}", input
+        return mcp_tool(use["mcp_server_name"], name), input
     if use["type"] == "agent.custom_tool_use":
         return f"custom:{name}", input
     return _as_listed(name, input) or (f"managed:{name}", input)
@@ -73,7 +74,7 @@ def ungated(agent: BaseModel) -> list[str]:
 
 def _ungated(agent: JsonObject) -> Iterator[str]:
     for tool in agent.get("tools") or ():
-        prefix = f"mcp__{tool['mcp_server_name']}__" if "mcp_server_name" in tool else ""
+        prefix = mcp_tool(tool["mcp_server_name"], "") if "mcp_server_name" in tool else ""
         settings = [{"name": "*", **(tool.get("default_config") or {})}, *(tool.get("configs") or ())]
         if tool["type"] == "custom":
             prefix, settings = "custom:", [tool]

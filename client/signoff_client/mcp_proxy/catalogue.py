@@ -2,6 +2,7 @@
 
 import asyncio
 
+from ..adapting import mcp_tool
 from ..errors import ApiError, InvalidInput
 from ..exchange import warn
 from ..gate import Gate
@@ -19,7 +20,7 @@ class Catalogue:
         self._reporting = asyncio.Lock()
 
     def full_name(self, tool: str) -> str:
-        return f"mcp__{self._server}__{tool}"
+        return mcp_tool(self._server, tool)
 
     def definition(self, tool: str) -> JsonObject:
         return self._listed.get(tool, {})
