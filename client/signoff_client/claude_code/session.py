@@ -36,11 +36,16 @@ class Session:
             return {}
 
     def write(self, kind: str, key: str, fields: JsonObject) -> None:
-        os.makedirs(self._folder, 0o700, exist_ok=True)
         draft = os.path.join(self._folder, f"draft-{os.getpid()}")
-        with open(draft, "w") as file:
-            file.write(json.dumps(fields))
-        os.replace(draft, self._path(kind, key))
+        try:
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            with open(draft, "w") as file:
+                file.write(json.dumps(fields))
+            os.replace(draft, self._path(kind, key))
+        except OSError as error:
+            raise OSError(
+                f"It can't keep its notes in {_root()} ({error.strerror}). XDG_STATE_HOME moves them."
+            ) from None
 
     def remove(self, kind: str, key: str = "") -> None:
         with suppress(FileNotFoundError):
