@@ -14,10 +14,16 @@ from signoff_client import Gate, Unreachable
 SLOW = "echo started >> log; sleep 60"
 
 
+@pytest.fixture(scope="module")
+def unused_tokens(server, request):
+    tests = [test for test in request.session.items if test.module is request.module]
+    return server.together(*(["token", "create", "--agent", test.name] for test in tests))
+
+
 @pytest.fixture
-def token(server, request):
+def token(unused_tokens):
     """The command has one profile, so each test is an agent of its own."""
-    return server.agent_token(request.node.name)
+    return unused_tokens.pop()
 
 
 def work_until_it_finds_a_run(bench):
@@ -25,7 +31,7 @@ def work_until_it_finds_a_run(bench):
 
 
 def test_a_driver_that_dies_before_parking_loses_nothing(bench, reviewer, relay):
-    bench.script([bash("echo one >> log")])
+    bench.script([bash("echo one >> log")], [say("Done\x1b[2J")])
     relay.fake_reply("/park", 503, headers={"Retry-After": "30"})
     driver = bench.spawn("run", bench.goal, "--cwd", bench.folder, SIGNOFF_URL=relay.url)
     wait_until(lambda: not relay.faults, "the attempt to park")
@@ -33,7 +39,8 @@ def test_a_driver_that_dies_before_parking_loses_nothing(bench, reviewer, relay)
     [call] = Gate().client.list_calls()
     assert call.url in work_until_it_finds_a_run(bench)
     reviewer.choose(call, "approve")
-    assert "finished (end_turn)" in bench.command("work", "--once")
+    # The model's words can't drive the terminal.
+    assert bench.command("work", "--once").endswith("finished (end_turn).\nDone\\x1b[2J\n")
     assert (bench.lines(), reviewer.statuses(call.run)) == (["one"], ["succeeded"])
 
 
@@ -182,8 +189,3 @@ def test_the_command_names_what_is_wrong(bench):
         [sys.executable, "-c", without_sdk], env=bench.env, capture_output=True, text=True
     )
     assert "signoff-client[claude]" in failed.stderr
-
-
-def test_the_models_words_cannot_drive_the_terminal(bench):
-    bench.script([say("Done\x1b[2J")])
-    assert bench.command("run", bench.goal).endswith("finished (end_turn).\nDone\\x1b[2J\n")

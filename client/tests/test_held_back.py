@@ -19,12 +19,8 @@ class Workspace:
 
     def __init__(self, server, folder):
         self.server, self.file, self.name = server, folder / "policy.yaml", uuid.uuid4().hex
-        server.cli("workspace", "add", self.name)
-        self.token = server.agent_token("held", self.name)
-        self.people = []
-        for email in ("first@example.com", "second@example.com"):
-            server.add_user(email, "reviewer", "admin", workspace=self.name)
-            self.people.append(server.user_token(email, self.name))
+        emails = ("first@example.com", "second@example.com")
+        self.token, *self.people = server.workspace(self.name, *emails, roles=("reviewer", "admin"))
         self.admin = Caller(server.url, self.people[0])
 
     def switch(self, verb):

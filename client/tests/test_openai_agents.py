@@ -206,17 +206,14 @@ def test_an_outage_loses_no_approval(clerk, relay, token, reviewer, log):
 
 
 def test_an_allowed_call_costs_one_request_before_it_runs(clerk, server, relay):
-    server.cli("workspace", "add", "openai")
     policy = "rules:\n  - {name: Notes, when: 'tool == \"py:append\"', then: allow}"
-    server.cli("policy", "apply", "-", "--workspace", "openai", stdin=policy)
+    [token] = server.workspace("openai", policy=policy)
 
     def append(note: str) -> str:
         return f"{len(relay.requests)} so far"
 
     agent = clerk([note("a")], tool=append)
-    assert run(
-        GatedRunner(agent, gate=Gate(relay.url, server.agent_token("clerk", "openai"))).run("Go")
-    ).result
+    assert run(GatedRunner(agent, gate=Gate(relay.url, token)).run("Go")).result
     assert heard(agent.model) == "1 so far"
 
 

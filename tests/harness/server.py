@@ -1,6 +1,7 @@
 """A real `signoff serve`, driven from outside. Needs only psutil, so the client's tests can use it too."""
 
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -14,6 +15,15 @@ REPO = Path(__file__).resolve().parents[2]
 SIGNOFF = REPO / ".venv" / "bin" / "signoff"
 PASSWORD = "correct horse battery staple"
 READY = "Signoff is ready"
+_TOGETHER = """
+import json, sys
+from click.testing import CliRunner
+from signoff.cli import main
+for args, stdin in json.load(sys.stdin):
+    result = CliRunner().invoke(main, args, stdin, catch_exceptions=False)
+    assert result.exit_code == 0, (args, result.output)
+    print(json.dumps(result.stdout.strip()))
+"""
 
 
 def free_port():
@@ -133,6 +143,32 @@ class Server:
         if result.returncode:
             raise RuntimeError(f"signoff {args} exited with {result.returncode}:\n{result.stderr}")
         return result.stdout.strip()
+
+    def together(self, *commands):
+        """`cli` for each list of arguments, all in one process. Give input as `(arguments, stdin)`."""
+        jobs = [each if isinstance(each, tuple) else (each, "") for each in commands]
+        result = subprocess.run(
+            [SIGNOFF.with_name("python"), "-P", "-c", _TOGETHER],
+            env=self.environment(),
+            input=json.dumps(jobs),
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        if result.returncode:
+            raise RuntimeError(f"A signoff command failed:\n{result.stderr}")
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    def workspace(self, name, *emails, roles=("reviewer",), policy=None):
+        """A new workspace. Returns an agent's token, and then one for each person."""
+        there = _in(name)
+        return self.together(
+            ["workspace", "add", name],
+            *([(["policy", "apply", "-", *there], policy)] if policy else []),
+            *(["user", "add", email, *(f"--role={role}" for role in roles), *there] for email in emails),
+            ["token", "create", "--agent", "builder", *there],
+            *(["token", "create", "--user", email, *there] for email in emails),
+        )[-1 - len(emails) :]
 
     def agent_token(self, name, workspace=None):
         return self.cli("token", "create", "--agent", name, *_in(workspace))
