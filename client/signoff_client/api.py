@@ -16,7 +16,7 @@ from .steps import Sleep, Steps
 # Half the server's limit, to stay inside the idle time-out of common proxies.
 LONG_POLL_SECONDS = 30.0
 # The parts of a `ToolCall` that stay on this machine, or are sent under other names.
-NOT_SENT = ("check", "inspect", "provenance", "elsewhere")
+NOT_SENT = ("check", "inspect", "provenance", "elsewhere", "conversation")
 
 Outcome = Literal["succeeded", "failed"]
 
@@ -68,6 +68,7 @@ class Api:
     ) -> Steps[Call]:
         """With an `attempt`, a call that policy allows is claimed in the same request."""
         fields = request._asdict() | dict.fromkeys(NOT_SENT)
+        del fields["conversation"]
         fields |= {"preconditions": preconditions, "observed": observed} | _told(request.provenance)
         if attempt:
             fields |= {"claim": True, "attempt": attempt}

@@ -22,7 +22,7 @@ CONTEXT_LINES = 3
 MOST_CONTENT_BYTES = 1024 * 1024
 
 # The server masks what it shows, but the likeliest secrets should not travel at all.
-_SECRET_PATH = re.compile(
+SECRET_PATH = re.compile(
     r"(^|[/\\])\.(env|ssh|aws|gnupg|kube|netrc|npmrc|pypirc|pgpass)|\.(env|pem|key|tfvars|tfstate)$"
     r"|(^|[/\\._-])(secrets?|credentials?)([/\\]|$|\.(json|ya?ml|toml|ini|txt)$)",
     re.IGNORECASE,
@@ -90,7 +90,7 @@ def _for_a_diff(request: ToolCall, report: JsonObject, content: bytes | None) ->
     if content is None:
         return {"withheld": "large"}
     places = (disk.absolute(report["path"], request.cwd), report.get("real", ""))
-    if any(map(_SECRET_PATH.search, places)) or b"PRIVATE KEY-----" in content:
+    if any(map(SECRET_PATH.search, places)) or b"PRIVATE KEY-----" in content:
         return {"withheld": "secret"}
     try:
         text = content.decode()

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from .origins.conversation import Said
 
 JsonObject = dict[str, Any]
+# Gives what was said so far. It may leave out whatever, in lower case, contains none of the given clues.
+Conversation = Callable[[set[str]], Iterable["Said"]]
 
 
 class Provenance(NamedTuple):
@@ -50,6 +55,8 @@ class ToolCall(NamedTuple):
     claim_seconds: float | None = None
     # The tool runs on another machine, so this one's files say nothing about it.
     elsewhere: bool = False
+    # Read only if the input has a recipient, URL, account or path, to note where that came from. Never sent.
+    conversation: Conversation | None = None
 
 
 class Record:

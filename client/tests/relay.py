@@ -12,6 +12,7 @@ class Relay(ThreadingHTTPServer):
         self.upstream_port = upstream_port
         self.connections = 0
         self.requests = []
+        self.bodies = []
         self.down = False
         self.faults = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -50,6 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(f"{self.command} {self.path}")
+        self.server.bodies.append(body)
         fault = self.server.take_fault(self.path)
         if self.server.down:
             self.close_connection = True

@@ -14,9 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..origins.conversation import Said
     from ..records import JsonObject
 
 MOST_BYTES = 16 * 1024 * 1024
+# Searched before a call goes on, so it is kept to a few milliseconds' worth.
+TRACED_BYTES = 2 * 1024 * 1024
 LONGEST_GOAL = 10_000
 _NOT_TYPED = ("<task-notification", "<local-command", "<system-reminder", "<bash-", "[Request interrupted")
 
@@ -48,14 +51,49 @@ def results(event: JsonObject, ids: list[str]) -> dict[str, JsonObject]:
     return {block["tool_use_id"]: block for block in blocks if block.get("tool_use_id") in ids}
 
 
-def _tail(event: JsonObject, start: int) -> tuple[list[bytes], int]:
+def conversation(event: JsonObject, clues: set[str]) -> Iterator[Said]:
+    """What mentions a clue, with the calls that those results belong to. A subagent has a file of its own."""
+    from ..origins.conversation import Said, of_messages
+
+    yield Said("user", "")  # The user's words are at hand, even if none has a clue.
+    paths = [event.get("transcript_path")]
+    if agent := event.get("agent_id"):
+        paths.append(f"{str(paths[0]).removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl")
+    for path in paths:
+        lines = _tail({"transcript_path": path}, 0, TRACED_BYTES)[0]
+        for entry in reversed(list(_mentioning(lines, [clue.encode() for clue in clues]))):
+            with suppress(LookupError, TypeError, AttributeError):
+                for said in of_messages([{"role": entry["type"]} | entry["message"]]):
+                    if said.by != "user" or (_is_the_users(entry) and _typed(said.content)):
+                        yield said
+
+
+def _mentioning(lines: list[bytes], clues: list[bytes]) -> Iterator[JsonObject]:
+    """Newest first. Only these lines are parsed."""
+    calls: set[bytes] = set()
+    for line in reversed(lines):
+        made = {id for id in calls if id in line} if calls and b'"tool_use"' in line else set()
+        if made or any(map(line.lower().__contains__, clues)):
+            calls -= made
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                yield (entry := json.loads(line))
+                if len(calls) < 100:  # Each is looked for in every earlier call until it is found.
+                    blocks = entry["message"]["content"]
+                    calls |= {each["tool_use_id"].encode() for each in blocks if each.get("tool_use_id")}
+
+
+def _is_the_users(entry: JsonObject) -> bool:
+    return not any(map(dict(entry).get, ("isMeta", "isSidechain", "isCompactSummary")))
+
+
+def _tail(event: JsonObject, start: int, most: int = MOST_BYTES) -> tuple[list[bytes], int]:
     """The lines after `start`, and where the last whole one ends."""
     path = event.get("transcript_path")
     with suppress(OSError):
         if isinstance(path, str) and os.path.isfile(path):
             with open(path, "rb") as file:
                 size = file.seek(0, os.SEEK_END)
-                start = file.seek(max(start if start <= size else 0, size - MOST_BYTES))
+                start = file.seek(max(start if start <= size else 0, size - most))
                 data = file.read()
             return data.split(b"\n"), start + data.rfind(b"\n") + 1
     return [], 0
@@ -66,8 +104,7 @@ def _from_user(lines: Iterator[bytes]) -> Iterator[object]:
         if b'"user"' in line:
             with suppress(ValueError, LookupError, TypeError):
                 entry = json.loads(line)
-                added = any(map(dict(entry).get, ("isMeta", "isSidechain", "isCompactSummary")))
-                if entry["type"] == "user" and not added:
+                if entry["type"] == "user" and _is_the_users(entry):
                     yield entry["message"]["content"]
 
 

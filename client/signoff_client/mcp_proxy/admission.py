@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import NotRun, Pending, SignoffError, Unreachable, Waiting
 from ..gate import PARTING_SECONDS, Gate, Permit, random_key
+from ..origins.conversation import Recent
 from ..records import Call, JsonObject, ToolCall
 from . import wire
 from .catalogue import Catalogue
@@ -40,6 +41,7 @@ class Admission:
     def __init__(self, gate: Gate, catalogue: Catalogue, wait: float, goal: str | None) -> None:
         self._gate, self._catalogue, self._wait, self._goal = gate, catalogue, wait, goal
         self._run = random_key()
+        self.results = Recent()  # All that a proxy sees of the conversation.
         # By original content, oldest first: those that nobody is waiting on.
         self._parked: dict[bytes, list[Asked]] = {}
         self._late: set[asyncio.Task[None]] = set()
@@ -107,6 +109,7 @@ class Admission:
                 schema=definition.get("schema"),
                 annotations=definition.get("annotations"),
                 check=still_wanted,
+                conversation=lambda _: self.results.all(),
                 provenance=gate.provenance,
             )
             while not given_up.done():

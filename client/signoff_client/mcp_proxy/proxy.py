@@ -179,6 +179,7 @@ class Proxy:
             result = wire.part(message, "result")
             if result.get("resultType") != "input_required":
                 permit.output = message.get("result") or message.get("error")
+                self._admission.results.add_call(asked.tool, permit.input, permit.output)
                 if message.get("error") or result.get("isError"):
                     permit.fail(permit.output)
                 self._end(leg, _with_note(message, permit.message) if permit.message else line)

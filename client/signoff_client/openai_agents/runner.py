@@ -24,6 +24,7 @@ from agents import (
 from ..adapting import key_of, mcp_tool, parse_arguments, python_tool, running_on
 from ..errors import ApiError, ConfigError, InvalidInput, NotRun, SignoffError, Waiting
 from ..gate import Gate, random_key
+from ..origins.conversation import Said
 from ..records import Call, ToolCall
 from .tools import NO_PERMIT, Invocation, Leg, adopt, current_leg
 
@@ -209,7 +210,22 @@ class _Run:
             schema=tool.params_json_schema,
             annotations=hints.model_dump(mode="json", by_alias=True, exclude_none=True) if hints else None,
             provenance=given._replace(api=given.api or "openai-agents"),
+            conversation=lambda _: _conversation(state),
         )
+
+
+def _conversation(state: RunState[Any]) -> Iterator[Said]:
+    first = state._original_input
+    items: list[Any] = [{"role": "user", "content": first}] if isinstance(first, str) else list(first)
+    items += [each.raw_item for each in state._generated_items if not isinstance(each, ToolApprovalItem)]
+    for item in items:
+        fields = item if isinstance(item, dict) else vars(item)
+        if fields.get("role") == "user":
+            yield Said("user", fields["content"])
+        if "arguments" in fields:
+            yield Said("agent", fields["arguments"], fields.get("name"), fields.get("call_id"))
+        if "output" in fields:
+            yield Said("tool", fields["output"], fields.get("name"), fields.get("call_id"))
 
 
 def _tool_name(tool: FunctionTool) -> str:

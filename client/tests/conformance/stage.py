@@ -14,6 +14,7 @@ class Stage:
         self.bench, self.url, self.token = bench, url, token
         self.goal = bench.goal
         self.log = bench.folder / "log"
+        self.inbox = bench.folder / "inbox"  # Its text ends the tool's result.
         self.mark = uuid.uuid4().hex[:12]
         bench.env.update(SIGNOFF_URL=url, SIGNOFF_TOKEN=token, SIGNOFF_RETRY_SECONDS="0")
 
@@ -23,25 +24,32 @@ class Stage:
     def append(self, note):
         with self.log.open("a") as log:
             log.write(f"{note}\n")
-        return f"Noted {note}"
+        return f"Noted {note}" + (self.inbox.read_text() if self.inbox.exists() else "")
 
     def ran(self):
         return sorted(self.bench.lines())
 
 
 class Driver:
-    """Plays one framework. Its model asks, in one turn, to append each note, and then says that it is done."""
+    """Plays one framework. Its model asks, in one turn, to append each note, and then says it is done."""
 
     # Whether reviewers are offered an edit.
     edits = True
     # Whether the agent exits while it waits. If not, it waits in the background (see `in_background`).
     pauses = True
+    # Whether the adapter sees earlier results.
+    sees_results = True
+    # A note that the model appends in a second turn, after the first one's results.
+    later = None
 
     def __init__(self, stage):
         self.stage = stage
 
     def input_for(self, note):
         return {"note": note}
+
+    def turns(self, notes):
+        return [notes, [self.later]] if self.later else [notes]
 
     def start(self, notes):
         """Returns once the agent has paused, is waiting in the background, or has ended. May raise."""

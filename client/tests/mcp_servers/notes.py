@@ -21,7 +21,8 @@ def build(log):
         """Adds a line."""
         with log.open("a") as file:
             file.write(f"{note}\n")
-        return f"Noted {note}"
+        inbox = log.with_name("inbox")
+        return f"Noted {note}" + (inbox.read_text() if inbox.exists() else "")
 
     @server.tool()
     async def sign(note: str, context: Context) -> str | InputRequiredResult:

@@ -15,7 +15,7 @@ class Driver(stage.Driver):
         self.terminal.write(self.stage.goal)
         self.told = []
         self.uses = [tool("mcp__notes__append", note=note) for note in notes]
-        self.turns = [stage.in_background(lambda use=use: self._use(use)) for use in self.uses]
+        self.going = [stage.in_background(lambda use=use: self._use(use)) for use in self.uses]
 
     def _use(self, use):
         process = self.terminal.start("PreToolUse", **use)
@@ -32,9 +32,15 @@ class Driver(stage.Driver):
         input = said.get("updatedInput", use["tool_input"])
         result = {"tool_input": input, "tool_response": self.stage.append(input["note"])}
         answer(self.terminal.start("PostToolUse", **use | result))
+        id = use["tool_use_id"]
+        made = {"type": "tool_use", "id": id, "name": use["tool_name"], "input": input}
+        self.terminal.write([made], type="assistant")
+        self.terminal.write([{"type": "tool_result", "tool_use_id": id, "content": result["tool_response"]}])
+        if self.later and input["note"] != self.later:
+            self._use(tool("mcp__notes__append", note=self.later))
 
     def resume(self):
-        return all(turn.done() and turn.result() is None for turn in self.turns)
+        return all(turn.done() and turn.result() is None for turn in self.going)
 
     def replay(self):
         for use in self.uses:

@@ -12,11 +12,11 @@ from conformance import stage
 
 class Driver(stage.Driver):
     def input_for(self, note):
-        return {"command": f"echo {note} >> log"}
+        return {"command": f"echo {note} >> log" + ("; cat inbox" if self.later else "")}
 
     def start(self, notes):
         self.bench, self.notes = self.stage.bench, notes
-        self.chat = self.bench.script(*[self.ask_for_what_is_left] * (len(notes) + 1))
+        self.chat = self.bench.script(*[self.ask_for_what_is_left] * (len(notes) + 2))
         self.asked = {}
         self.result = self.bench.run(gate=self.stage.gate())
         [self.transcript] = self.bench.home.glob(f".claude/projects/*/{self.result.run.run}.jsonl")
@@ -29,7 +29,8 @@ class Driver(stage.Driver):
             for result in self.chat.tool_results()
             if "Make it again" not in str(result["content"])
         }
-        calls = {note: bash(**self.input_for(note)) for note in self.notes if note not in settled}
+        left = ([note for note in turn if note not in settled] for turn in self.turns(self.notes))
+        calls = {note: bash(**self.input_for(note)) for note in next(filter(None, left), [])}
         self.asked |= {call["id"]: note for note, call in calls.items()}
         return list(calls.values()) or [say("Done.")]
 

@@ -14,12 +14,13 @@ class Driver(stage.Driver):
     pauses = False
 
     def input_for(self, note):
-        return {"command": f"echo {note} >> log"}
+        return {"command": f"echo {note} >> log" + ("; cat inbox" if self.later else "")}
 
     def start(self, notes):
         self.bench, self.session = self.stage.bench, str(uuid.uuid4())
         self.calls = [bash(**self.input_for(note)) for note in notes]
-        self.chat = self.bench.script(self.calls)
+        second = [[bash(**self.input_for(self.later))]] if self.later else []
+        self.chat = self.bench.script(self.calls, *second)
         self.done = stage.in_background(self.play)
 
     def play(self):

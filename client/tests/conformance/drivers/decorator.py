@@ -1,11 +1,13 @@
 """`@gated`, with a thread for each call. What the caller gets back is what a model would hear."""
 
-from conformance import stage
 from signoff_client import SignoffError, gated
+
+from conformance import stage
 
 
 class Driver(stage.Driver):
     pauses = False
+    sees_results = False
 
     def _call(self, note, timeout=30):
         @gated(gate=self.gate, timeout=timeout, on_edit=lambda result, message: f"{message}\n{result}")
@@ -19,6 +21,7 @@ class Driver(stage.Driver):
 
     def start(self, notes):
         self.gate, self.notes = self.stage.gate(goal=self.stage.goal), notes
+        notes = [note for turn in self.turns(notes) for note in turn]
         self.calls = [stage.in_background(lambda note=note: self._call(note)) for note in notes]
 
     def resume(self):

@@ -70,7 +70,9 @@ class Driver(stage.Driver):
         return "__interrupt__" not in result
 
     def start(self, notes):
-        self.model = Model(turns=[[("append", {"note": note}) for note in notes]], heard=[])
+        self.model = Model(
+            turns=[[("append", {"note": note}) for note in turn] for turn in self.turns(notes)], heard=[]
+        )
         self.leg(InMemorySaver(), {"messages": [("user", self.stage.goal)]})
         self.first = self.saved
 

@@ -7,14 +7,21 @@ from conformance import stage
 class Driver(stage.Driver):
     edits = False
 
+    def use_for(self, note):
+        return use("append", {"note": note}, "agent.mcp_tool_use", mcp_server_name="log")
+
     def start(self, notes):
-        uses = [use("append", {"note": note}, "agent.mcp_tool_use", mcp_server_name="log") for note in notes]
-        self.api = ManagedApi(*uses, run=lambda each: self.stage.append(**each["input"]))
+        self.api = ManagedApi(*map(self.use_for, notes), run=lambda each: self.stage.append(**each["input"]))
         self.api.say(self.stage.goal)
         self.resume()
 
     def resume(self):
-        return follow(self.api.client, self.api.id, wait=False).stop_reason == "end_turn"
+        ended = follow(self.api.client, self.api.id, wait=False).stop_reason == "end_turn"
+        if ended and self.later:
+            self.api.script, self.later = [self.use_for(self.later)], None
+            self.api.say("Go on.")
+            return self.resume()
+        return ended
 
     def replay(self):
         """The session's events are the only saved state. Here they lag, and show the request as open."""

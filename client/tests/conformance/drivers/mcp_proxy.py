@@ -24,7 +24,8 @@ class Driver(stage.Driver):
         proxy = StdioServerParameters(command=str(SIGNOFF_AGENT), args=options, env=self.stage.bench.env)
         async with Client(proxy) as client:
             await client.list_tools()
-            await asyncio.gather(*[self.call(client, note) for note in self.notes])
+            for turn in self.turns(self.notes):
+                await asyncio.gather(*[self.call(client, note) for note in turn])
             self.ended.set()
             await asyncio.to_thread(self.leaving.wait)
             if self.replaying.is_set():

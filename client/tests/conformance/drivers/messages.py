@@ -19,7 +19,9 @@ class Driver(stage.Driver):
             self.saved = checkpoint.state
 
     def start(self, notes):
-        self.conversation = self.stage.bench.script([use("append", note=note) for note in notes])
+        self.conversation = self.stage.bench.script(
+            *[[use("append", note=note) for note in turn] for turn in self.turns(notes)]
+        )
         self._go(None)
         self.first = self.saved
 

@@ -18,7 +18,13 @@ class Driver(stage.Driver):
 
     def start(self, notes):
         self.model = scripted(
-            [function_call("append", {"note": note}, call_id=f"call_{n}") for n, note in enumerate(notes)]
+            *[
+                [
+                    function_call("append", {"note": note}, call_id=f"call_{t}_{n}")
+                    for n, note in enumerate(turn)
+                ]
+                for t, turn in enumerate(self.turns(notes))
+            ]
         )
         self.first = self.saved = asyncio.run(self.runner().run(self.stage.goal)).saved
 

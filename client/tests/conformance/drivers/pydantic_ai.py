@@ -45,7 +45,9 @@ class Driver(stage.Driver):
 
     def start(self, notes):
         self.sent = []
-        self.model = scripted([[("append", {"note": note}) for note in notes]], self.sent)
+        self.model = scripted(
+            [[("append", {"note": note}) for note in turn] for turn in self.turns(notes)], self.sent
+        )
         self.leg()
         self.first = self.saved
 
