@@ -22,6 +22,9 @@ app.conf.update(
     broker_transport_options={"max_retries": 0},
     broker_url=settings.BROKER_URL or "pgmq://localhost",  # the host is unused: see `conn_string`
 )
+if settings.BROKER_URL.startswith("redis"):
+    # Without these, a broker that drops packets would hold the scheduler for minutes.
+    app.conf.broker_transport_options |= {"socket_connect_timeout": 2, "socket_timeout": 5}
 if not settings.BROKER_URL:
     # pgmq would rebuild the string from five of its fields, unquoted, and so drop `sslmode` among others.
     PGMQConfig.dsn = property(lambda config: config.conn_string)  # type: ignore[method-assign,assignment]

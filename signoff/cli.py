@@ -8,6 +8,11 @@ import click
 
 COMMANDS = {
     "serve": "signoff.commands.serve",
+    "web": "signoff.commands.processes",
+    "worker": "signoff.commands.processes",
+    "scheduler": "signoff.commands.processes",
+    "slack-socket": "signoff.commands.processes",
+    "migrate": "signoff.commands.processes",
     "explain": "signoff.commands.explain",
     "policy": "signoff.commands.policy",
     "audit": "signoff.commands.export",
@@ -20,6 +25,8 @@ COMMANDS = {
     "resume": "signoff.commands.accounts",
     "retention": "signoff.commands.retention",
     "erase": "signoff.commands.retention",
+    "backup": "signoff.commands.backup",
+    "restore": "signoff.commands.backup",
 }
 
 # Errors that are shown as one line, with these words before it. They are named, not imported, since
@@ -40,7 +47,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(COMMANDS[cmd_name]), cmd_name)
+        module = importlib.import_module(COMMANDS[cmd_name])
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

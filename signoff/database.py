@@ -14,18 +14,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import django
-import psycopg
-from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
-from signoff import postgres, supervisor
-from signoff.datadir import SetupError, data_dir, database_url, outside_database_url, socket_dir
-
-OLDEST_POSTGRES = 15
-MIGRATION_LOCK = int.from_bytes(b"signoff")
-_MAY_CREATE = """SELECT has_schema_privilege(current_schema(), 'CREATE')
-AND has_database_privilege(current_database(), 'CREATE')"""
+from signoff import postgres, schema, sharing, supervisor
+from signoff.datadir import SetupError, data_dir, outside_database_url, socket_dir
 
 
 def set_up_django() -> None:
@@ -60,6 +52,15 @@ def for_server() -> Iterator[list[supervisor.Child]]:
 @contextmanager
 def for_command() -> Iterator[None]:
     set_up_django()
+    if outside_database_url():
+        try:
+            with schema.guarded() as guard:
+                # Upgrading is a decision, which a command from a newer install must not take in passing.
+                _prepare(guard, may_migrate=not schema.compared()[0])
+            yield
+        finally:
+            disconnect()
+        return
     while not _server_is_ready():
         with _lock("database.lock", fcntl.LOCK_EX | fcntl.LOCK_NB) as held:
             if held:
@@ -68,11 +69,29 @@ def for_command() -> Iterator[None]:
                     yield
                 return
         time.sleep(0.05)
-    if not (outside_database_url() or (socket_dir() / ".s.PGSQL.5432").exists()):
+    if not (socket_dir() / ".s.PGSQL.5432").exists():
         raise SetupError(
             "The running server has no embedded database. Set SIGNOFF_DATABASE_URL as it is set there."
         )
     yield
+
+
+@contextmanager
+def for_process(*, may_upgrade: bool = False) -> Iterator[None]:
+    """Joins the processes on an outside database, if this one has their version and their data folder."""
+    with ExitStack() as stack:
+        stack.callback(disconnect)
+        with schema.guarded() as guard:
+            _prepare(guard, may_migrate=may_upgrade)
+            sharing.check_signing_keys(guard)
+            stack.enter_context(sharing.present())
+        connection.close()
+        yield
+
+
+def upgrade(*, new_secret_key: bool = False) -> int:
+    with schema.guarded() as guard:
+        return _prepare(guard, may_migrate=True, new_secret_key=new_secret_key)
 
 
 def disconnect() -> None:
@@ -99,26 +118,32 @@ def _lock(name: str, operation: int) -> Iterator[bool]:
 @contextmanager
 def _migrated() -> Iterator[list[supervisor.Child]]:
     with ExitStack() as stack:
-        children = [] if outside_database_url() else [stack.enter_context(postgres.running())]
-        stack.callback(disconnect)
-        _migrate()
-        yield children
+        if outside_database_url():
+            stack.enter_context(for_process(may_upgrade=True))
+            yield []
+        else:
+            server = stack.enter_context(postgres.running())
+            stack.callback(disconnect)
+            upgrade(new_secret_key=True)  # The key lies beside this database, so it can't be a stranger's.
+            yield [server]
 
 
-def _migrate() -> None:
-    # A direct connection fails at once with the cause, where the pool would only time out.
-    with psycopg.connect(database_url(), autocommit=True, connect_timeout=10) as guard:
-        major = guard.info.server_version // 10_000
-        if major < OLDEST_POSTGRES:
-            raise SetupError(f"The database is Postgres {major}; Signoff needs {OLDEST_POSTGRES} or newer.")
-        if (encoding := guard.info.parameter_status("server_encoding")) != "UTF8":
-            raise SetupError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
-        # Other machines may be starting on the same outside database.
-        guard.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            if guard.execute(_MAY_CREATE).fetchone() != (True,):
-                raise SetupError(
-                    f"The role {guard.info.user} may not create tables. Make it the database's owner."
-                )
-            call_command("migrate", interactive=False, verbosity=0)
+def _prepare(guard: schema.Guard, *, may_migrate: bool, new_secret_key: bool = False) -> int:
+    """Returns how many migrations it applied."""
+    had, lacking = schema.compared()
+    if lacking and not may_migrate:
+        state = "is behind this version of Signoff" if had else "is empty"
+        raise SetupError(f"The database {state}. Run `signoff migrate` first.")
+    if lacking:
+        if count := sharing.others_running(guard):
+            raise SetupError(
+                f"The database needs migrating, but processes are using it ({count}). Stop them first."
+            )
+        schema.migrate(guard)
+    # Before the key can be replaced, which must not happen behind the back of a running process
+    if new_secret_key and outside_database_url():
+        sharing.check_same_folder(guard)
+    sharing.check_secret_key(guard, replace=new_secret_key)
+    if outside_database_url():
+        sharing.check_same_folder(guard)
+    return lacking

@@ -10,6 +10,7 @@ from notifications import channel_apps
 from notifications.email.config import mail_server
 from notifications.slack.config import slack_app
 from signoff import datadir, environment
+from signoff.pooler import pooler_url
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 SECRET_KEY = datadir.secret_key()
@@ -89,12 +90,15 @@ SLACK_THREADS = 6
 # Enough that each channel can have all its lanes hang and leave the others theirs.
 WORKER_THREADS = 5 * len(channel_apps()) + 1
 DATABASE_URL = datadir.database_url()
-_connection = conninfo_to_dict(DATABASE_URL)
+# Only Django's connections may go through a transaction pooler. The others need their sessions.
+POOLER_URL = pooler_url()
+_connection = conninfo_to_dict(POOLER_URL or DATABASE_URL)
 DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": _connection.pop("dbname", "signoff"),
         "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": bool(POOLER_URL),
         "OPTIONS": _connection
         | {"pool": {"min_size": 1, "max_idle": 60, "max_size": WORKER_THREADS + 2, "timeout": 10}},
     }

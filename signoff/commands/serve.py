@@ -33,16 +33,16 @@ NOTIFICATION_SETTINGS = ("SIGNOFF_EMAIL_URL", "SIGNOFF_SLACK_BOT_TOKEN")
 def serve(port: int, host: str, is_demo: bool) -> None:
     """Run Signoff until Ctrl-C."""
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        _on_stop_signals(signal.default_int_handler)
+        on_stop_signals(signal.default_int_handler)
         from signoff import database
 
         if is_demo:
             demo.use_own_data()
         stack.enter_context(database.only_server())
-        listener = stack.enter_context(_bind(host, port))
+        listener = stack.enter_context(bind(host, port))
         os.environ["SIGNOFF_PUBLIC_URL"] = _public_url(listener)
         database.set_up_django()
-        _check_broker()
+        check_broker()
         processes = stack.enter_context(database.for_server())
 
         processes += _start(stack, *children.standard(listener))
@@ -56,7 +56,7 @@ def serve(port: int, host: str, is_demo: bool) -> None:
         click.echo(_banner(welcome))
         if is_demo:
             processes += _start(stack, sample_agent)
-        stack.callback(_on_stop_signals, signal.SIG_IGN)  # A second Ctrl-C must not cut the stop short.
+        stack.callback(on_stop_signals, signal.SIG_IGN)  # A second Ctrl-C must not cut the stop short.
         supervisor.keep_alive(*processes)
 
 
@@ -65,14 +65,14 @@ def _start(stack: ExitStack, *processes: supervisor.Child) -> list[supervisor.Ch
     return list(processes)
 
 
-def _on_stop_signals(handler: Callable[..., Any] | signal.Handlers) -> None:
+def on_stop_signals(handler: Callable[..., Any] | signal.Handlers) -> None:
     signal.signal(signal.SIGINT, handler)
     signal.signal(signal.SIGTERM, handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup means it
         signal.signal(signal.SIGHUP, handler)
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     """Takes the port before any slow work. The web process listens on it once it can answer."""
     host = host.strip().strip("[]")
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -109,7 +109,7 @@ def _local_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _check_broker() -> None:
+def check_broker() -> None:
     """Otherwise the worker would crash again and again, out of sight."""
     if not settings.BROKER_URL:
         return
@@ -118,10 +118,7 @@ def _check_broker() -> None:
     try:
         kombu.Connection(settings.BROKER_URL).get_transport_cls()
     except (KeyError, ValueError, ImportError, AttributeError):  # The last is kombu's for a missing package.
-        raise SetupError(
-            "SIGNOFF_BROKER_URL must look like amqp://host or redis://host, and Redis needs the package "
-            "celery[redis]."
-        ) from None
+        raise SetupError("SIGNOFF_BROKER_URL must look like amqp://host or redis://host.") from None
 
 
 def _wait_until_ready(listener: socket.socket, processes: list[supervisor.Child]) -> None:

@@ -18,9 +18,12 @@ TOKENS_VARIABLE = "SAMPLE_AGENT_TOKENS"
 def use_own_data() -> None:
     """The demo adds an admin, so it must never reach a real database, whatever the shell has set."""
     if importlib.util.find_spec("signoff_client") is None:
-        raise SetupError("The demo needs the client library: run `pip install ./client` in Signoff's source.")
+        raise SetupError(
+            "The demo needs signoff-client in this environment. Install its wheel, "
+            "or run `pip install ./client` in Signoff's source."
+        )
     os.environ["SIGNOFF_DATA_DIR"] = str(data_dir() / "demo")
-    for name in ("SIGNOFF_DATABASE_URL", "SIGNOFF_BROKER_URL"):
+    for name in ("SIGNOFF_DATABASE_URL", "SIGNOFF_POOLER_URL", "SIGNOFF_BROKER_URL"):
         os.environ.pop(name, None)
 
 

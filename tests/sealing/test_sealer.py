@@ -137,6 +137,7 @@ def test_checkpoints_reach_auditors_and_hold_across_a_dump_and_restore(tmp_path)
                 agent.submit("ls")
                 dump = subprocess.check_output([programs / "pg_dump", url])
                 shutil.copytree(own.data_dir / "seals", tmp_path / "moved" / "seals")
+                shutil.copy(own.data_dir / "secret_key", tmp_path / "moved")
         restored = f"{url} dbname=restored"
         subprocess.check_output([programs / "psql", "-qv", "ON_ERROR_STOP=1", restored], input=dump)
 

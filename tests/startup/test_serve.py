@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import stat
@@ -183,6 +184,8 @@ def test_once_there_is_an_admin_and_email_the_banner_offers_neither(own):
 def test_an_outside_database_is_used_and_no_embedded_one_is_made(own, headers, tmp_path):
     own.stop()
     own.env.clear()
+    shutil.copy(own.data_dir / "secret_key", tmp_path)
+    shutil.copytree(own.data_dir / "seals", tmp_path / "seals")
     with own, Server(tmp_path, {"SIGNOFF_DATABASE_URL": database_url(own)}) as second:
         assert status_of(own, headers, submit(second, headers, "outside").json()) == "pending"
         assert "agent builder" in second.cli("token", "list")
