@@ -43,6 +43,10 @@ DECISIONS = ("approve", "edit", "deny", "redirect")
 
 # Stands in for an erased call's summary and an erased run's goal, wherever those are shown.
 ERASED = "Content erased"
+MAY_HAVE_RUN = (
+    "This call may already have run, or been refused: Signoff was restored from a backup in which it was "
+    "still open. Check whether it took effect."
+)
 
 
 class Cause(models.TextChoices):
@@ -230,6 +234,8 @@ class Call(models.Model):
     claimed_at = models.DateTimeField(null=True)
     attempt = models.TextField(default="", db_default="")
     ended_at = models.DateTimeField(null=True)
+    # When a backup in which it was open was restored.
+    restored_at = models.DateTimeField(null=True)
     erased_at = models.DateTimeField(null=True)
 
     # Content, which `actions.erasing` removes. JSON is text, because jsonb refuses NUL and respells numbers.
@@ -350,6 +356,11 @@ class Call(models.Model):
         return supported
 
     @property
+    def may_have_run(self) -> bool:
+        """On the server that was backed up, unknown to this one."""
+        return self.restored_at is not None and self.status not in (Status.SUCCEEDED, Status.FAILED)
+
+    @property
     def edited(self) -> bool:
         return self.original_input_json is not None
 
@@ -363,7 +374,10 @@ class Call(models.Model):
 
     @cached_property
     def analysis(self) -> Any:
-        return _parsed(self.analysis_json)
+        analysis = _parsed(self.analysis_json)
+        if self.may_have_run:  # Not stored with the others, which an edit replaces.
+            analysis["warnings"].insert(0, MAY_HAVE_RUN)
+        return analysis
 
     @cached_property
     def grounds(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from approvals.models import Call, Status
-from approvals.questions import QUESTION_TOOL
 from common.steps import Action, Query
 from policy import demands
 from policy.demands import Ballot, Demand
@@ -83,7 +82,7 @@ def outlook_of(call: Call) -> Action[Outlook | None]:
 
 def outlook_with(roster: Roster, call: Call) -> Outlook:
     now, demanded = timezone.now().timestamp(), call.demands
-    if call.tool == QUESTION_TOOL:  # the first answer settles it
+    if call.is_question:  # the first answer settles it
         demanded = [replace(each, approvals=1) for each in demanded]
     eligible = {id: each for id, each in roster.reviewers.items() if not demands.barred(demanded, each, now)}
     cast = {

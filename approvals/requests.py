@@ -165,7 +165,7 @@ class Redirect(Request):
 class Answer(Request):
     action: Literal["answer"]
     digest: Name
-    answers: dict[str, RequiredNote | Annotated[list[RequiredNote], Field(min_length=1)]]
+    answers: JsonObject = Field(description="Text or a list of texts by question, or the values of a form.")
 
 
 Decision = Annotated[Approve | Edit | Deny | Redirect | Answer, Field(discriminator="action")]

@@ -78,6 +78,20 @@ def faults(schema_json: str, input_json: str, original_json: str) -> list[FieldE
     return [_worded(each) for each in failures]
 
 
+def unusable(schema_json: str) -> str:
+    """Why no value can be checked against it. Empty if one can."""
+    try:
+        validator_of(json.loads(schema_json, parse_float=Decimal))
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        return first_line(error)
+    return ""
+
+
+def value_faults(schema_json: str, value_json: str) -> list[FieldError]:
+    schema, value = (json.loads(text, parse_float=Decimal) for text in (schema_json, value_json))
+    return list(islice(all_faults(validator_of(schema), value), MOST_ERRORS))
+
+
 def all_faults(validator: jsonschema_rs.Validator, input: Any) -> Iterator[FieldError]:
     return map(_worded, _narrowed(validator.iter_errors(input)))
 

@@ -9,7 +9,6 @@ from accounts.models import Workspace
 from approvals.messages import explain_state
 from approvals.models import ESCALATED, HANDED_OVER, REMINDER, Call, Status
 from approvals.outlook import Outlook, outlook_of
-from approvals.questions import QUESTION_TOOL
 from approvals.templatetags.calls import risk_label, status_label
 from common.executors import run
 from effects.analysis import SEVERITY
@@ -19,6 +18,7 @@ LONGEST_LINE = 500
 MOST_WARNINGS = 10
 MOST_LISTED = 25
 _HEADLINES = {HANDED_OVER: "Handed over", REMINDER: "Still waiting", ESCALATED: "Escalated"}
+NO_RISK = "Only a question"
 IN_TERMINAL = "Waiting in the agent's terminal"
 UNKNOWN = (
     "The agent started this call and never reported back, so it may or may not have taken effect. "
@@ -43,7 +43,7 @@ def _standing(call: Call, outlook: Outlook) -> str:
     approvers = ", ".join(vote["by"] for vote, counts in outlook.votes if counts)
     sentences = [
         f"Approvals so far: {approvers}." if approvers else "",
-        "" if call.tool == QUESTION_TOOL else f"It waits for {outlook.waits_for}.",
+        "" if call.is_question else f"It waits for {outlook.waits_for}.",
         *(outlook.obstacles or [call.why]),
     ]
     return one_line(" ".join(filter(None, sentences)), 2 * LONGEST_LINE)
@@ -54,7 +54,7 @@ def notice_of(call: Call, about: str = "") -> Notice:
         headline, state = IN_TERMINAL, explain_state(call)
     elif call.status == Status.PENDING:
         outlook = run(outlook_of(call))
-        headline = "Answer needed" if call.tool == QUESTION_TOOL else "Approval needed"
+        headline = "Answer needed" if call.is_question else "Approval needed"
         headline = _HEADLINES.get(about, "Edited, approval needed" if call.edited else headline)
         if outlook and outlook.obstacles:
             headline = "Too few can approve"
@@ -69,10 +69,10 @@ def notice_of(call: Call, about: str = "") -> Notice:
         headline=headline,
         summary=one_line(call.summary, LONGEST_LINE),
         state=state,
-        risk=risk_label(call.risk),
+        risk=NO_RISK if call.is_question else risk_label(call.risk),
         agent=one_line(call.agent_name, LONGEST_LINE),
         goal=one_line(call.goal, LONGEST_LINE),
-        warnings=warnings,
+        warnings=[*call.alarms, *warnings],
         url=call.url,
         link="Open in Signoff" if call.is_notice else "Review in Signoff",
     )
@@ -105,6 +105,8 @@ class Roundup:
 def _lead_in(call: Call) -> str:
     if call.is_notice:
         return f"{IN_TERMINAL}: "
+    if call.may_have_run:
+        return "May already have run: "
     return "Outcome unknown: " if call.status == Status.UNKNOWN else ""
 
 
@@ -112,7 +114,9 @@ def roundup_of(workspace: Workspace, calls: QuerySet[Call], key: str) -> Roundup
     counts = dict(calls.values_list("risk").annotate(Count("id")))
     total = sum(counts.values())
     gravity = Case(*(When(risk=risk, then=-rank) for risk, rank in SEVERITY.items()))
-    gravest = calls.only("summary", "risk", "status", "agent_name", "decisions").order_by(gravity, "id")
+    gravest = calls.only("summary", "risk", "status", "agent_name", "decisions", "restored_at").order_by(
+        gravity, "id"
+    )
     lines = [
         Line(
             one_line(_lead_in(call) + call.summary, LONGEST_LINE),

@@ -20,7 +20,7 @@ UNPACED_BURST = 3
 # been failing get fewer of them.
 SLOTS, SLOTS_WHEN_FAILING = 5, 2
 SLOT_RETRY = timedelta(seconds=0.5)
-# Large, and no message shows them.
+# Large. Only a question's message reads one, its input.
 _UNSHOWN = ("input_json", "original_input_json", "schema_json", "observed_json", "output_json")
 
 logger = logging.getLogger(__name__)

@@ -80,10 +80,10 @@ def _require_as_seen(call: Call, decision: Decision) -> None:
 def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
     _require_as_seen(call, decision)
     words = {name: value for name, value in decision if value and name not in _NOT_WORDS}
-    if isinstance(decision, Answer):
-        words["answers"] = exact_answers(call.input, showing.for_people(call).input, decision.answers)
     if not isinstance(decision, Deny | Redirect):
         yield from voting.require_eligible(actor, call)
+    if isinstance(decision, Answer):
+        words["answers"] = yield from exact_answers(call, decision.answers)
 
     texts = {f"{name}_json": exactjson.dumps(value) for name, value in words.items()}
     masks = yield from showing.masks(texts, call.agent_id, call.salt, showing.marked_in(call))

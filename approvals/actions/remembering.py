@@ -168,7 +168,11 @@ def revoke(actor: Actor, grant_id: int) -> Action[Listed]:
     return (yield from one(actor, grant_id))
 
 
-def _revoke(actor: Actor, which: str, params: dict[str, Any], data: dict[str, str]) -> Action[None]:
+def revoke_all(actor: Actor, cause: str) -> Action[int]:
+    return _revoke(actor, "given.workspace_id = %(id)s", {"id": actor.workspace_id}, {"cause": cause})
+
+
+def _revoke(actor: Actor, which: str, params: dict[str, Any], data: dict[str, str]) -> Action[int]:
     revoked = yield Query(
         f"""UPDATE policy_grant given SET revoked_at = now() FROM approvals_call call
         WHERE call.id = given.call_id AND {which} AND {_LIVE} RETURNING given.id, call.run_id, call.id""",
@@ -176,6 +180,7 @@ def _revoke(actor: Actor, which: str, params: dict[str, Any], data: dict[str, st
     )
     for grant_id, run_id, call_id in revoked:
         yield from append(actor, Entry("grant.revoked", data | {"grant": grant_id}), run_id, call_id)
+    return len(revoked)
 
 
 def erase(actor: Actor, column: str, row_id: UUID) -> Action[None]:

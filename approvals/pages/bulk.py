@@ -21,7 +21,6 @@ from approvals.pages.context import refused_before
 from approvals.pages.listing import as_id
 from approvals.pages.posting import QUICK_REASONS, denial_reason
 from approvals.pages.presenting import presented
-from approvals.questions import QUESTION_TOOL
 from approvals.requests import decision_from
 from approvals.showing import for_people
 from approvals.transitions import CallConflict, current
@@ -40,7 +39,7 @@ def _why_not_together(actor: Actor, call: Call) -> str:
         return cause
     if call.risk == "destructive":
         return "It is destructive, so it needs a decision of its own."
-    if call.tool == QUESTION_TOOL:
+    if call.is_question:
         return "It is a question."
     if len(call.input_json) > LONGEST_INPUT:
         return "It is too long to check among others."

@@ -7,8 +7,8 @@ from pydantic import TypeAdapter
 
 from approvals.actions import deciding, discussing, executing, revealing
 from approvals.models import Call, Status
+from approvals.pages.answering import posted_answers
 from approvals.pages.remembering import wish_in
-from approvals.questions import questions_in
 from approvals.requests import Comment, HandOver, Reveal, Settlement, decision_from
 from audit.actors import Actor
 from common.errors import validated
@@ -57,12 +57,13 @@ def act(actor: Actor, call: Call, form: QueryDict) -> dict[str, Any]:
                 and "confirmed" not in form
             ):
                 raise Unconfirmed
-            decision = decision_from({"action": action, "digest": form.get("digest")} | _words(call, form))
+            words = _words(actor, call, form)
+            decision = decision_from({"action": action, "digest": form.get("digest")} | words)
             run(deciding.decide(actor, call.id, decision))
     return {}
 
 
-def _words(call: Call, form: QueryDict) -> dict[str, Any]:
+def _words(actor: Actor, call: Call, form: QueryDict) -> dict[str, Any]:
     match form.get("action"):
         case "remember":
             return {"action": "approve", "remember": wish_in(form)}
@@ -75,17 +76,6 @@ def _words(call: Call, form: QueryDict) -> dict[str, Any]:
         case "redirect":
             return {"instruction": form.get("instruction")}
         case "answer":
-            return {"answers": _answers(call, form)}
+            is_open = call.is_question and call.status == Status.PENDING  # if not, deciding says why
+            return {"answers": posted_answers(actor, call, form) if is_open else {}}
     return {}
-
-
-def _answers(call: Call, form: QueryDict) -> dict[str, str]:
-    answers = {}
-    for n, question in enumerate(questions_in(call.input)):
-        picked = form.getlist(f"choice-{n}")
-        words = [option.label for place, option in enumerate(question.options) if str(place) in picked]
-        if own := form.get(f"own-{n}", "").strip():
-            words = [*words, own] if question.multiple else [own]
-        if words:
-            answers[question.question] = ", ".join(words)
-    return answers

@@ -16,11 +16,20 @@ class Step(NamedTuple):
     state: str
 
 
+def answers_in_words(decision: dict[str, Any]) -> list[tuple[str, str]]:
+    """Several picks get a line each, since a label may have a comma."""
+    words = []
+    for question, answer in decision.get("answers", {}).items():
+        parts = answer if isinstance(answer, list) and answer else [answer]
+        lines = (each if isinstance(each, str) else exactjson.dumps(each) for each in parts)
+        words.append((question, "\n".join(lines)))
+    return words
+
+
 def progress(call: Call, was_resumed: bool) -> dict[str, Any]:
     decision = call.decision or {}
     words = [(label, decision[name]) for name, label in _WORDS.items() if name in decision]
-    for question, answer in decision.get("answers", {}).items():
-        words.append((question, answer if isinstance(answer, str) else ", ".join(answer)))
+    words += answers_in_words(decision)
     output = call.output if isinstance(call.output, str | None) else exactjson.pretty(call.output)
     return {
         "steps": _steps(call, was_resumed),

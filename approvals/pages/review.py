@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
@@ -13,10 +13,10 @@ from approvals.actions import voting
 from approvals.models import Call, Status
 from approvals.outlook import outlook_of
 from approvals.pages import context as around
+from approvals.pages.answering import Unfinished, asking
 from approvals.pages.posting import QUICK_REASONS, Unconfirmed, act, is_final
 from approvals.pages.presenting import presented, raw_values
 from approvals.pages.progress import progress
-from approvals.questions import QUESTION_TOOL, questions_in
 from approvals.showing import for_people, placeholders_of
 from approvals.transitions import CallConflict, current
 from common.errors import Conflict, Forbidden, Invalid, Refusal
@@ -52,24 +52,30 @@ def review(request: PageRequest, call_id: UUID) -> HttpResponse:
                 raise
             # Policy has changed since the page was drawn.
             call, refusal = open_call(request, call_id), Conflict("not_eligible", forbidden.detail)
+        except Unfinished:
+            pass
         except Unconfirmed:
             return redirect(f"{call.path}?do={request.POST['action']}")
     part = part_wanted(request)
     # An open page has the content already, unless somebody has edited it since.
     with_content = part != "live" or request.GET.get("digest") != call.digest
-    context = call_context(request, call, with_content=with_content, revealed=revealed) | {"refusal": refusal}
+    context = call_context(request, call, with_content=with_content, revealed=revealed, refusal=refusal)
     template = "approvals/call/call.html" if part else "approvals/review.html"
     return render(request, template, context, status=refusal.status if refusal else 200)
 
 
 def call_context(
-    request: PageRequest, call: Call, *, with_content: bool = True, revealed: dict[str, Any] | None = None
+    request: PageRequest,
+    call: Call,
+    *,
+    with_content: bool = True,
+    revealed: dict[str, Any] | None = None,
+    refusal: Refusal | None = None,
 ) -> dict[str, Any]:
     form = request.POST
     doing = form.get("action") or request.GET.get("do")
     may_decide = Role.REVIEWER in request.actor.roles
     activity = around.activity(call)
-    is_question = call.tool == QUESTION_TOOL and "questions" in call.input  # the input may be withheld
     colleagues = _colleagues(request) if call.status in (Status.PENDING, Status.UNKNOWN) else {}
     outlook = run(outlook_of(call))
     count = run(voting.counted(request.actor, call)) if outlook and may_decide else voting.Count([])
@@ -85,7 +91,7 @@ def call_context(
             form[name] for name in ("reason", "alternative", "instruction", "text") if form.get(name)
         ),
         "quick_reasons": QUICK_REASONS,
-        "questions": _questions(call, form) if is_question else None,
+        "refusal": refusal,
         "outlook": outlook,
         "barred": count.barred,
         "cannot_approve": count.barred or count.needless,
@@ -110,6 +116,9 @@ def call_context(
             "earlier": around.earlier_in_run(call),
             "similar": around.similar_decisions(call),
         }
+    if with_content and call.is_question and call.status == Status.PENDING:
+        faults = [each for each in (refusal.errors if refusal else ()) if each["field"].startswith("answers")]
+        context["asking"] = asking(request.actor, call, form, faults)
     return context
 
 
@@ -125,13 +134,3 @@ def _colleagues(request: PageRequest) -> dict[str, str]:
     return {f"person {id}": email for id, email in people} | {
         f"team {id}": f"team {name}" for id, name in teams
     }
-
-
-def _questions(call: Call, form: QueryDict) -> list[dict[str, Any]]:
-    """With what was picked and typed, should the form come back."""
-    questions = [question.model_dump() for question in questions_in(call.input)]
-    for n, question in enumerate(questions):
-        question["own"] = form.get(f"own-{n}", "")
-        for place, option in enumerate(question["options"]):
-            option["picked"] = str(place) in form.getlist(f"choice-{n}")
-    return questions

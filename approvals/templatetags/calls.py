@@ -11,7 +11,6 @@ from django.utils.safestring import SafeString
 from approvals.messages import DECIDED
 from approvals.models import Call, Cause, Status
 from approvals.pages import code
-from approvals.questions import QUESTION_TOOL
 from common import exactjson
 from effects.text import one_line, visible
 
@@ -50,8 +49,9 @@ def as_text(value: Any) -> SafeString:
 
 @register.filter
 def risk_badge(call: Call) -> SafeString:
-    label = "Question" if call.tool == QUESTION_TOOL else RISK_LABELS[call.risk]
-    return format_html('<span class="badge risk-{}">{}</span>', call.risk, label)
+    if call.is_question:
+        return SafeString('<span class="badge">Question</span>')
+    return format_html('<span class="badge risk-{}">{}</span>', call.risk, RISK_LABELS[call.risk])
 
 
 @register.filter

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from . import exact_json
+from .asking import FORM_TOOL
 from .errors import ApiError, InvalidInput, SignoffError, Unreachable, Waiting
 from .exchange import warn
 from .gate import Gate
@@ -13,11 +14,12 @@ from .steps import Sleep, Steps
 
 
 def python_tool(name: str) -> str:
-    """The prefix keeps a function from passing for a tool that Signoff knows."""
-    return f"py:{name}"
+    """The prefix keeps a function from passing for a tool that Signoff knows. A form never runs."""
+    return name if name == FORM_TOOL else f"py:{name}"
 
 
 def mcp_tool(server: str, name: str) -> str:
+    """One spelling for every adapter, so that one rule covers a tool however it is reached."""
     return f"mcp__{re.sub(r'[^A-Za-z0-9-]+', '_', server).strip('_')}__{name}"
 
 

@@ -14,12 +14,14 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from decimal import Decimal
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 from . import observing
 from .api import Api, Outcome
+from .asking import FORM_TOOL
 from .client import AsyncClient, Client
 from .errors import (
+    Answered,
     ApiError,
     HeldBack,
     InvalidInput,
@@ -34,7 +36,7 @@ from .errors import (
 from .exact_json import numbers_like
 from .exchange import warn
 from .heartbeat import Heartbeat
-from .records import Call, JsonObject, Provenance, ToolCall
+from .records import Call, Conversation, JsonObject, Provenance, ToolCall
 from .steps import Blocking, Sleep, Steps
 
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
@@ -68,6 +70,26 @@ def in_run(
 def _preconditions(request: ToolCall, of_files: JsonObject) -> JsonObject:
     """What must still be true when the call runs. Read at submit, and again at claim."""
     return of_files | (request.check() if request.check else {})
+
+
+def _with_origins(request: ToolCall) -> Steps[ToolCall]:
+    """Notes where the input's values came from. It is only a hint, so it never keeps a call from going on."""
+    conversation, given = request.conversation, request.evidence or {}
+    if conversation is None or "origins" in given:
+        return request
+    from .origins.finding import values_in
+
+    try:
+        if values := values_in(request):
+            from .origins.tracing import clues, trace
+
+            found = yield Blocking(lambda: trace(values, request.goal, conversation(clues(values))))
+            if "unknowns" in found:
+                found["unknowns"] = [*given.get("unknowns", ()), *found["unknowns"]]
+            request = request._replace(evidence=given | found or request.evidence)
+    except Exception as error:
+        warn("Where the call's values came from is not noted. %r", error)
+    return request._replace(conversation=None)
 
 
 def _submit(api: Api, request: ToolCall, attempt: str | None, *, queue: bool = False) -> Steps[Call]:
@@ -172,6 +194,7 @@ class Gate:
         run_cost_usd: Decimal | float | None = None,
         decisions: Sequence[str] | None = None,
         wait: bool = True,
+        conversation: Conversation | None = None,
     ) -> Passage:
         """For `with` or `async with`. The block runs only with approval, and its end is reported.
 
@@ -195,8 +218,21 @@ class Gate:
             provenance=provenance or self.provenance,
             run_cost_usd=run_cost_usd,
             decisions=decisions,
+            conversation=conversation,
         )
         return Passage(self, request, timeout, "wait" if wait else "queue")
+
+    def ask(self, prompt: str, schema: JsonObject, **options: Any) -> JsonObject:
+        """The values that a person puts in a form made from `schema`. `options` are those of `call`."""
+        return self.client.perform(self._form(prompt, schema, options).answers())
+
+    async def async_ask(self, prompt: str, schema: JsonObject, **options: Any) -> JsonObject:
+        return await self.async_client.perform(self._form(prompt, schema, options).answers())
+
+    def _form(self, prompt: str, schema: JsonObject, options: JsonObject) -> Passage:
+        if not options.get("wait", True) and not options.get("call_id"):
+            raise InvalidInput("wait=False needs a call_id, by which to fetch the answer later.")
+        return self.call(FORM_TOOL, {"prompt": prompt, "schema": schema}, **options)
 
     def wait_for(self, calls: Iterable[Call], timeout: float | None = None) -> bool:
         """Whether all were decided in time."""
@@ -226,6 +262,7 @@ class Gate:
         So does an approved call of a paused agent. A new call of one waits, as there is nothing to resume at.
         With "queue", both are left in the queue and raise `Waiting`.
         """
+        request = yield from _with_origins(request)
         attempt = random_key()
         api = self.api if timeout is None else self.api.within(timeout)
         now = time.monotonic()
@@ -271,7 +308,8 @@ class Gate:
 
     def enqueue(self, request: ToolCall) -> Steps[Call]:
         """Queues a paused call. `admit` the same request again once it is decided."""
-        return _once_let_through(partial(_queue, self.api, request))
+        request = yield from _with_origins(request)
+        return (yield from _once_let_through(partial(_queue, self.api, request)))
 
     def report(self, permit: Permit, error: BaseException | None = None) -> Steps[None]:
         """Never raises for the server's sake: the tool has run, and its result belongs to the caller."""
@@ -334,6 +372,16 @@ class Passage:
     ) -> None:
         self._gate = gate
         self._admit = partial(gate.admit, request, if_pending=if_pending, timeout=timeout)
+
+    def answers(self) -> Steps[JsonObject]:
+        """For a question, which is answered and never run."""
+        try:
+            permit = yield from self._admit()
+        except Answered as answered:
+            return dict((answered.call.decision or {})["answers"])
+        error = SignoffError("The server approved the question instead of answering it. Upgrade the server.")
+        yield from self._gate.report(permit, error)
+        raise error
 
     def __enter__(self) -> Permit:
         self._permit = self._gate.client.perform(self._admit())

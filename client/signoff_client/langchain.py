@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NoReturn, cast
 
 from .adapting import key_of, pause_for, python_tool, running_on, with_note, worth_resuming
-from .errors import ConfigError, InvalidInput, NotRun, SignoffError
+from .asking import FORM_DESCRIPTION, FORM_INPUT, FORM_TOOL, never_runs
+from .errors import Answered, ConfigError, InvalidInput, NotRun, SignoffError
 from .extras import needs_extra
 from .gate import Gate, Passage, Permit, in_run
+from .origins.conversation import Said
 from .records import JsonObject
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, hook_config
     from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
     from langchain_core.runnables import RunnableConfig
-    from langchain_core.tools import BaseTool
+    from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.utils.pydantic import get_fields
     from langgraph.constants import END
     from langgraph.errors import GraphInterrupt
@@ -29,6 +31,13 @@ with needs_extra("langchain"):
 Result = ToolMessage | Command[Any]
 
 _STOPPED = "signoff_run_stopped"
+
+
+def ask_tool() -> BaseTool:
+    """Lets the model ask a person to fill in a form."""
+    return StructuredTool(
+        name=FORM_TOOL, description=FORM_DESCRIPTION, args_schema=FORM_INPUT, func=never_runs
+    )
 
 
 class Signoff(AgentMiddleware[Any, Any]):
@@ -156,8 +165,25 @@ class Signoff(AgentMiddleware[Any, Any]):
         provenance = running_on(self.gate, turn.response_metadata.get("model_name") if turn else None)
         with in_run(str(prompts[-1].text) if prompts else None, run=run, provenance=provenance):
             return self.gate.call(
-                python_tool(call["name"]), input, call_id=call_id, schema=schema, wait=False
+                python_tool(call["name"]),
+                input,
+                call_id=call_id,
+                schema=schema,
+                wait=False,
+                conversation=lambda _: _conversation(messages),
             )
+
+
+def _conversation(messages: list[BaseMessage]) -> Iterator[Said]:
+    for message in messages:
+        if isinstance(message, HumanMessage):
+            # A summary of earlier turns takes the user's role, and repeats what tools said.
+            if message.additional_kwargs.get("lc_source") != "summarization":
+                yield Said("user", str(message.text))
+        elif isinstance(message, AIMessage):
+            yield from (Said("agent", call["args"], call["name"], call["id"]) for call in message.tool_calls)
+        elif isinstance(message, ToolMessage):
+            yield Said("tool", message.content, message.name, message.tool_call_id)
 
 
 def _shown(tool: BaseTool, arguments: JsonObject) -> tuple[JsonObject, JsonObject]:
@@ -215,7 +241,7 @@ def _pause_or_refuse(request: ToolCallRequest, error: SignoffError) -> ToolMessa
         error.message,
         name=call["name"],
         tool_call_id=call["id"],
-        status="error",
+        status="success" if isinstance(error, Answered) else "error",
         response_metadata={_STOPPED: True} if stopped else {},
     )
 

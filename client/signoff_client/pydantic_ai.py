@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -10,9 +10,11 @@ from typing import Any
 
 from . import exact_json, values
 from .adapting import key_of, parse_arguments, pause_for, python_tool, running_on, with_note, worth_resuming
-from .errors import ConfigError, InvalidInput, NotRun, SignoffError
+from .asking import FORM_DESCRIPTION, FORM_INPUT, FORM_TOOL, never_runs
+from .errors import Answered, ConfigError, InvalidInput, NotRun, SignoffError
 from .extras import needs_extra
 from .gate import Gate, Passage, Permit, in_run
+from .origins.conversation import Said
 from .records import JsonObject
 
 with needs_extra("pydantic-ai"):
@@ -23,14 +25,28 @@ with needs_extra("pydantic-ai"):
         DeferredToolResults,
         ModelRetry,
         RunContext,
+        Tool,
         ToolDefinition,
         ToolDenied,
         ToolReturn,
     )
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
-    from pydantic_ai.messages import ModelResponse, ToolCallPart, UserPromptPart
+    from pydantic_ai.messages import (
+        BaseToolCallPart,
+        BaseToolReturnPart,
+        ModelResponse,
+        ToolCallPart,
+        UserPromptPart,
+    )
     from pydantic_ai.models import ModelRequestContext
+
+
+def ask_tool() -> Tool[Any]:
+    """Lets the model ask a person to fill in a form."""
+    tool: Tool[Any] = Tool.from_schema(never_runs, FORM_TOOL, FORM_DESCRIPTION, FORM_INPUT)
+    tool.strict = False  # A strict schema can't hold another schema.
+    return tool
 
 
 class Signoff(AbstractCapability[Any]):
@@ -103,7 +119,7 @@ class Signoff(AbstractCapability[Any]):
             if pause := pause_for(error):
                 raise ApprovalRequired({"signoff": pause, "signoff_input": text}) from None
             self._stopped |= isinstance(error, NotRun) and error.call.run_stopped
-            return ToolDenied(error.message)
+            return error.message if isinstance(error, Answered) else ToolDenied(error.message)
 
     def _passage(
         self, ctx: RunContext[Any], call: ToolCallPart, tool: ToolDefinition, input: JsonObject
@@ -120,6 +136,7 @@ class Signoff(AbstractCapability[Any]):
                 call_id=call_id,
                 schema=tool.parameters_json_schema,
                 wait=False,
+                conversation=lambda _: _conversation(ctx),
             )
 
 
@@ -143,6 +160,19 @@ def _goal(ctx: RunContext[Any]) -> str | None:
                 content = [part.content] if isinstance(part.content, str) else part.content
                 return "\n".join(each for each in content if isinstance(each, str))
     return None
+
+
+def _conversation(ctx: RunContext[Any]) -> Iterator[Said]:
+    for message in ctx.messages:
+        # What a tool returns as extra `content` comes as a prompt, beside its result.
+        result = None
+        for part in message.parts:
+            if isinstance(part, BaseToolCallPart):
+                yield Said("agent", part.args, part.tool_name, part.tool_call_id)
+            elif isinstance(part, BaseToolReturnPart):
+                yield (result := Said("tool", part.content, part.tool_name, part.tool_call_id))
+            elif isinstance(part, UserPromptPart):
+                yield result._replace(content=part.content) if result else Said("user", part.content)
 
 
 def _shown(ctx: RunContext[Any], call: ToolCallPart, args: JsonObject) -> JsonObject:

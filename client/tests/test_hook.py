@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from bench import SIGNOFF_AGENT
+from harness.questions import TWO
 from harness.server import wait_until
 from hook_process import CLAUDE, Terminal, answer, tool
 from scripted_model import bash
@@ -102,6 +103,31 @@ def test_a_claim_outlasts_the_tool_but_the_server_bounds_it(terminal, reviewer, 
         client.submit(ToolCall(terminal.session, "long", "TaskList", {}, claim_seconds=86401))
 
 
+def test_a_subagent_is_told_to_pass_its_question_up(terminal, reviewer):
+    process = terminal.start("PreToolUse", agent_id="a1", **tool("AskUserQuestion", **TWO["input"]))
+    told = answer(process)
+    assert told["permissionDecision"] == "deny"
+    assert "the agent that started you" in told["permissionDecisionReason"]
+    assert reviewer.calls(terminal.session) == []
+
+
+def test_a_scripts_own_numbers_survive_but_an_edit_adds_none_that_would_round(bench, reviewer, run_key):
+    numbers = '"id":9223372036854775807,"rate":0.1234567890123456789012'
+
+    def edited(call_id, **change):
+        event = {"hook_event_name": "PreToolUse", "session_id": run_key, "tool_use_id": call_id}
+        text = json.dumps(event | {"tool_name": "pay"})[:-1] + f', "tool_input": {{{numbers}}}}}'
+        hook = bench._spawn(["/bin/sh", "-c", 'echo "$1" | "$0" hook', SIGNOFF_AGENT, text], {})
+        call = reviewer.awaited(run_key)
+        reviewer.choose(call, "edit", input=call.input | change)
+        return "".join(hook.communicate(timeout=60)), hook.returncode
+
+    said, status = edited("1", to="Zoë")
+    assert status == 0 and all(part in said for part in [*numbers.split(","), '"to":"Zoë"'])
+    said, status = edited("2", id=2**63 - 2)
+    assert status == 2 and "would round" in said
+
+
 def test_a_question_gets_its_answers(terminal, reviewer):
     options = [{"label": label, "description": label} for label in ("Red", "Blue")]
     questions = [{"question": "Which?", "header": "Colour", "multiSelect": False, "options": options}]
@@ -148,7 +174,7 @@ def test_bad_input_and_bad_settings_block(bench):
         (good, ["--wait", "soon"], {}, "--wait"),
         (good, ["--credentials", "absent"], {}, "install"),
         (good, [], {"SIGNOFF_TOKEN": "wrong"}, "(401)"),
-        (good, [], {"XDG_STATE_HOME": str(bench.home / "file")}, "Not a directory"),
+        (good, [], {"XDG_STATE_HOME": str(bench.home / "file")}, "(Not a directory). XDG_STATE_HOME"),
     ]:
         text = sent if isinstance(sent, str) else json.dumps(sent)
         command = [SIGNOFF_AGENT, "hook", *options]

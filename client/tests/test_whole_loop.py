@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import pytest
 from bench import Bench
 from harness import browser
+from harness.questions import TWO
 from harness.server import Server, wait_until
 from harness.slack import TEAM, USER, Slack
 from harness.smtp import Mailbox
 from people import REVIEWER, Reviewer
 from review_page import ReviewPage
-from scripted_model import bash, say
+from scripted_model import bash, say, use
 
 PROPOSED = "echo proposed >> log"
 WAITING_FUNCTION = """
@@ -35,10 +36,11 @@ def world(tmp_path_factory, model):
             token = server.agent_token("builder")
             runs = {
                 name: Bench(tmp_path_factory.mktemp(name), server.url, token, model, reviewer)
-                for name in ("edit", "approve", "deny", "redirect")
+                for name in ("edit", "approve", "deny", "redirect", "ask in browser", "ask in slack")
             }
-            for bench in runs.values():
-                bench.script([say("I will add a line to the log."), bash(PROPOSED)])
+            for name, bench in runs.items():
+                step = use(TWO["tool"], **TWO["input"]) if name.startswith("ask") else bash(PROPOSED)
+                bench.script([say("I will add a line to the log."), step])
                 bench.call = bench.start_command()
                 mail = mailbox.wait_for(bench.call.url, to=REVIEWER)
                 bench.link = re.search(r"http\S+/calls/[\w-]+", mail.text)[0]
@@ -118,6 +120,22 @@ def test_a_redirect_is_the_next_thing_that_the_model_hears(world):
     last = [message for message in after["messages"] if message["role"] == "user"][-1]["content"][-1]
     assert (last["type"], last["text"].splitlines()[-1]) == ("text", "Leave the log and summarize the README")
     assert (bench.lines(), world.reviewer.statuses(bench.call.run)) == ([], ["redirected"])
+
+
+@pytest.mark.parametrize("channel", ["browser", "slack"])
+def test_a_question_defers_and_the_model_gets_its_answers(world, channel):
+    bench = world.runs[f"ask in {channel}"]
+    if channel == "browser":
+        world.page.answer(bench.link, "Paris, France", "Lint, then types", "Unit")
+    else:
+        modal = world.slack.click(world.server.url, world.slack.wait_for(bench.call.url), "Answer").modal
+        modal.submit(**{"choice-0": "Paris, France", "choice-1": ["Lint, then types", "Unit"]})
+    resume(bench)
+    [result] = bench.conversation.tool_results()
+    assert not result.get("is_error")
+    assert '"Which region?"="Paris, France"' in result["content"]
+    assert "XX" in result["content"]
+    assert world.reviewer.statuses(bench.call.run) == ["answered"]
 
 
 def test_a_gated_function_waits_through_the_restart(world):

@@ -86,6 +86,7 @@ ANALYSERS: dict[str, Analyser] = {
     "WebFetch": _web_fetch,
     "WebSearch": _web_search,
     "AskUserQuestion": _ask,
+    "AskUserForm": lambda use: use.findings.add("ask", "Asks: {}", use.values["prompt"]),
     **dict.fromkeys(("TodoWrite", "TaskCreate", "TaskUpdate"), _harmless("Updates {}", _TO_DO_LIST)),
     **dict.fromkeys(("TaskGet", "TaskList"), _harmless("Looks at {}", _TO_DO_LIST)),
     "CronList": _harmless("Lists {}", "the agent's scheduled prompts"),

@@ -36,7 +36,7 @@ def about_call(call: Call, delivery: Delivery, thread: list[str], domain: str) -
     notice = notice_of(call, delivery.about)
     # Mail programs leave "Re:" and a leading tag out when they compare subjects (RFC 5256).
     subject = f"{'Re: ' * bool(thread)}[{notice.headline}] {one_line(notice.summary, LONGEST_SUBJECT)}"
-    context = {"notice": notice, "badge": _BADGES[notice.risk]}
+    context = {"notice": notice, "badge": _BADGES[RISK_LABELS["read"] if call.is_question else notice.risk]}
     mail = _compose("call", context, subject, f"{call.id.hex}.{delivery.pk}@{domain}", call.workspace_id)
     if thread:
         mail.set_raw("In-Reply-To", thread[-1])

@@ -7,6 +7,7 @@ from approvals.pages.presenting import FINAL, NEEDS_QUOTES, beside_the_diff
 from approvals.templatetags.calls import risk_label
 from common import exactjson
 from effects.text import visible
+from notifications.notice import MOST_WARNINGS
 from notifications.slack.blocks import LONGEST_BLOCKS, Block, TooLong, context, section, styled
 
 EVIDENCE = "The review page also shows the evidence that the agent sent."
@@ -23,14 +24,20 @@ def whole(call: Call) -> list[Block]:
         f"Agent: {_line(call.agent_name)}",
         f"Tool: {_line(call.tool)}",
     ]
-    blocks = [section(_prose(analysis["summary"])), context(*facts, *where)]
-    if warnings := analysis["warnings"]:
-        blocks.append(section("\n".join(f"⚠ {_prose(warning)}" for warning in warnings)))
+    blocks = [section(prose(analysis["summary"])), context(*facts, *where)]
+    if warnings := [*call.alarms, *analysis["warnings"]]:
+        blocks.append(section("\n".join(f"⚠ {prose(warning)}" for warning in warnings)))
     if effects := _effects(analysis):
         blocks.append(section("\n".join(effects)))
     if parts := [part for label, text in _boxes(analysis) for part in _box(label, text)] + _claims(call):
         blocks.append({"type": "rich_text", "elements": parts})
     return [*blocks, context(EVIDENCE)] if call.evidence_json else blocks
+
+
+def about_a_question(call: Call) -> list[Block]:
+    blocks = [section(f"⚠ {prose(warning)}") for warning in call.analysis["warnings"][:MOST_WARNINGS]]
+    blocks.append(context(f"Agent: {_line(call.agent_name)}"))
+    return [*blocks, {"type": "rich_text", "elements": claims}] if (claims := _claims(call)) else blocks
 
 
 def _effects(analysis: dict[str, Any]) -> list[str]:
@@ -43,7 +50,7 @@ def _effects(analysis: dict[str, Any]) -> list[str]:
     ):
         return []
     lasting = " (can't be undone)"
-    return [f"• {_prose(effect['text'])}{lasting * (effect['reversible'] is False)}" for effect in effects]
+    return [f"• {prose(effect['text'])}{lasting * (effect['reversible'] is False)}" for effect in effects]
 
 
 def _boxes(analysis: dict[str, Any]) -> list[tuple[str, str]]:
@@ -74,7 +81,7 @@ def _claims(call: Call) -> list[Block]:
     claims = [("Goal", call.goal), ("Reason", call.reason)]
     claims += [("On its disk", line) for line in call.analysis["reported"]]
     quotes = [
-        {"type": "rich_text_quote", "elements": [styled(f"{label}: ", "bold"), styled(_prose(text))]}
+        {"type": "rich_text_quote", "elements": [styled(f"{label}: ", "bold"), styled(prose(text))]}
         for label, text in claims
         if text.strip()
     ]
@@ -82,7 +89,7 @@ def _claims(call: Call) -> list[Block]:
     return [heading, *quotes] if quotes else []
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     return " ".join(visible(text).split())
 
 

@@ -47,7 +47,7 @@ def form_view(call: Call, form: Form | None = None) -> Block:
     if len(call.input_json) > LARGEST_INPUT:
         raise TooLong
     form = form or Form(schema_for(call), for_people(call).input)
-    inputs = list(islice(_inputs(form), MOST_BOXES))
+    inputs = list(islice(inputs_of(form), MOST_BOXES))
     if not inputs:
         return _as_json(call, form)
     closing = [blocks.context(LEFT_OUT)] if len(inputs) < len(_boxed(form)) else []
@@ -82,7 +82,7 @@ def _boxed(form: Form) -> list[Field]:
     return sorted(found, key=lambda field: field.is_absent and not field.is_required)
 
 
-def _inputs(form: Form) -> Iterator[Block]:
+def inputs_of(form: Form) -> Iterator[Block]:
     for field in _boxed(form):
         with suppress(TooLong):
             text = _text(field)
@@ -139,10 +139,14 @@ def submit_form(actor: Actor, call: Call, view: View) -> Block:
             return modals.on_top(_preview(actor, call, touched, value, _edited(call, value)))
     except Invalid as invalid:
         form.blame(invalid.errors)
+    return errors_of(form, typed, next(iter(touched or typed), "json"))
+
+
+def errors_of(form: Form, typed: dict[str, str], fallback: str) -> Block:
     causes: dict[str, str] = {}
     for field in form.errors:
         # Slack has a place for an error only under a box.
-        name = field.name if field.name in typed else next(iter(touched or typed), "json")
+        name = field.name if field.name in typed else fallback
         cause = (
             field.error if name == field.name or not field.path else f"{labelled(field.path)}: {field.error}"
         )

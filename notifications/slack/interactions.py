@@ -23,7 +23,7 @@ from common.errors import Conflict, Invalid, NotFound, Refusal
 from common.executors import run
 from effects.text import one_line
 from notifications.channel import Undelivered
-from notifications.slack import api, editing, linking, modals, remembering
+from notifications.slack import answering, api, editing, linking, modals, remembering
 from notifications.slack.blocks import Block, TooLong, actions, button, section
 from notifications.slack.channel import keep_current
 from notifications.slack.payloads import Action, Interaction, Seen, View, seen_from
@@ -34,7 +34,12 @@ CHANGED = "This call has changed since you saw it. Please look at it again."
 BROKEN = "Signoff could not finish this. Look at the call's message, and try again if it still waits."
 SLOW = "Signoff is still working on this. If the call's message does not change, close this and try again."
 
-_MODALS = {"edit": editing.form_view, "deny": modals.deny, "redirect": modals.redirect}
+_MODALS = {
+    "answer": answering.form_view,
+    "edit": editing.form_view,
+    "deny": modals.deny,
+    "redirect": modals.redirect,
+}
 
 logger = logging.getLogger(__name__)
 # Of their own, so that no number of slow pages holds up a click.
@@ -127,13 +132,13 @@ def _clicked_on_call(click: Interaction, action: str, seen: Seen) -> None:
     elif action in _MODALS:
         if cause := not_offered(call, action):
             raise Invalid("action", cause)
-        if action == "edit":
+        if action in ("answer", "edit"):
             run(voting.require_eligible(actor, call))
         try:
             api.open_modal(click.trigger_id, _MODALS[action](call))
         except TooLong:
             raise Conflict(
-                "too_large", "This call is too large to edit in Slack. Use its Review button."
+                "too_large", f"This call is too large to {action} in Slack. Use its Review button."
             ) from None
 
 
@@ -180,6 +185,8 @@ def _submitted(submission: Interaction, view: View) -> Block | None:
         actor, call = _reviewing(submission, seen)
         _require_unchanged(call, seen)
         match view.callback_id:
+            case "answer":
+                return answering.submit(actor, call, view)
             case "edit":
                 return editing.submit_form(actor, call, view)
             case "approve_edit":

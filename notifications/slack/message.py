@@ -6,11 +6,10 @@ from typing import Any
 
 from approvals.models import Call, Status
 from approvals.pages.posting import is_final
-from approvals.questions import QUESTION_TOOL
 from effects.text import one_line
 from notifications.models import Delivery
 from notifications.notice import LONGEST_LINE, Notice, Roundup, notice_of
-from notifications.slack import content, remembering
+from notifications.slack import answering, content, remembering
 from notifications.slack.blocks import (
     INERT,
     Block,
@@ -29,7 +28,7 @@ SECRET = "This call touches secrets, so its parameters are not shown here. Appro
 BROWSER_ONLY = (
     "Policy takes approvals of this call only in the browser. Approve or edit it on the review page."
 )
-QUESTION = "This is a question. Answer it on the review page."
+QUESTION = "This question can't be answered in Slack. Answer it on the review page."
 NO_CLICKS = "To decide from Slack, set SIGNOFF_SLACK_APP_TOKEN or SIGNOFF_SLACK_SIGNING_SECRET on the server."
 _DECISION_WORDS = {"reason": "Reason", "alternative": "Instead", "instruction": "Instruction"}
 
@@ -41,7 +40,8 @@ def draw(delivery: Delivery, call: Call, *, clickable: bool, brief: bool = False
     if not brief and not call.analysis["touches_secrets"]:
         with suppress(TooLong):
             closing = _closing(call, clickable, is_whole=True)
-            blocks = within_a_message([*opening, *content.whole(call), *closing])
+            body = answering.asked(call) if call.is_question and not call.erased_at else content.whole(call)
+            blocks = within_a_message([*opening, *body, *closing])
     blocks = blocks or [*opening, *_brief(notice), *_closing(call, clickable, is_whole=False)]
     # An update notifies nobody, and has no documented way to refuse link previews, so there the text that
     # Slack parses holds no word of the agent's.
@@ -97,14 +97,17 @@ def _closing(call: Call, clickable: bool, *, is_whole: bool) -> list[Block]:
     if call.status != Status.PENDING or call.is_notice:
         link = {"type": "mrkdwn", "text": f"<{call.url}|Open in Signoff>", "verbatim": True}
         return [{"type": "context", "elements": [link]}]
-    if call.tool == QUESTION_TOOL:
+    if call.is_question and (not is_whole or any(each.browser_only for each in call.demands)):
         return [context(QUESTION), actions(review)]
     notes = [] if is_whole else [section(SECRET if call.analysis["touches_secrets"] else TOO_LONG)]
     if is_whole and any(each.browser_only for each in call.demands):
         notes, is_whole = [context(BROWSER_ONLY)], False
     if not clickable:
         return [*notes, context(NO_CLICKS), actions(review)]
-    approving = [_approve(call, value), *remembering.buttons(call, value)] if is_whole else []
+    if call.is_question:
+        approving = [button("Answer", "answer", style="primary", value=value)]
+    else:
+        approving = [_approve(call, value), *remembering.buttons(call, value)] if is_whole else []
     with_forms = ("edit", "deny", "redirect") if is_whole else ("deny", "redirect")
     others = [button(each.title(), each, value=value) for each in with_forms if each in call.offered]
     return [*notes, actions(*approving, *others, review)]

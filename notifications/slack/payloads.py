@@ -63,6 +63,11 @@ class View(BaseModel):
         """By block."""
         return {name: each.text for name, block in self.state.values.items() for each in block.values()}
 
+    def picked(self, name: str) -> list[str]:
+        """The value of each option that is selected in this block."""
+        inputs = self.state.values.get(name, {}).values()
+        return [one.value for each in inputs for one in (each.selected_option, *each.selected_options) if one]
+
 
 class Member(NamedTuple):
     team_id: str

@@ -1,4 +1,5 @@
 // The open call, in the inbox or on its own page: its panels, its guard against haste, and following it live.
+import { bringBack, putAside } from "./answer.js";
 import { guard } from "./guard.js";
 import { watch } from "./live.js";
 import { complain, fetchPart, mergeRegions, oneAtATime, toast } from "./parts.js";
@@ -45,13 +46,15 @@ function begin() {
 }
 
 /** Puts other HTML in the pane. What was typed for a call is there again when the reviewer comes back to it. */
-export function show(html, { sent } = {}) {
+export function show(html, { sent, posted } = {}) {
   const leaving = openCall()?.dataset.id;
-  for (const box of pane.querySelectorAll("textarea")) drafts.set(`${leaving} ${box.id}`, box.form === sent ? "" : box.value);
+  putAside(pane, leaving, posted);
+  for (const box of pane.querySelectorAll("textarea:not(#answer *)")) drafts.set(`${leaving} ${box.id}`, box.form === sent ? "" : box.value);
   pane.replaceChildren(html);
   isLeaving = false;
   const id = openCall()?.dataset.id;
-  for (const box of pane.querySelectorAll("textarea")) box.value ||= drafts.get(`${id} ${box.id}`) ?? "";
+  bringBack(pane, id, posted);
+  for (const box of pane.querySelectorAll("textarea:not(#answer *)")) box.value ||= drafts.get(`${id} ${box.id}`) ?? "";
   if (id !== leaving || pane.querySelector("[role=alert]")) pane.scrollTop = 0;
   begin();
 }
@@ -72,6 +75,7 @@ const refresh = oneAtATime(async () => {
   mergeRegions(pane, html);
   if (!isOvertaken && !hasOtherChoices) return;
   // The call has moved on. An unfinished decision stays readable, but can't be sent.
+  if (isOvertaken) pane.querySelector("#answer > fieldset")?.setAttribute("disabled", "");
   if (isWriting) decide.querySelectorAll("button").forEach((button) => button.remove());
   else decide.replaceWith(html.querySelector(".decide"));
   holdBack();
@@ -81,14 +85,15 @@ async function send(form, submitter) {
   const call = openCall();
   const focused = document.activeElement;
   const body = new URLSearchParams(new FormData(form, submitter));
-  const decides = form.matches("[data-decides]");
+  const decides = form.matches("[data-decides]") && submitter?.name !== "do"; // which only adds or removes a field
   sending.add(call);
   freezeOrThaw();
   try {
     const { html, response } = await fetchPart(form.getAttribute("action"), "pane", { method: "POST", body });
     if (call === openCall() && !isLeaving) {
-      show(html, { sent: response.ok && form });
+      show(html, { sent: response.ok && form, posted: form });
       pane.focus({ preventScroll: true });
+      pane.querySelector("#answer [autofocus]")?.focus();
       if (response.ok && decides) pane.dispatchEvent(new Event("decided", { bubbles: true }));
     } else if (response.ok) {
       form.reset();

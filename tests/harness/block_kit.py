@@ -37,13 +37,16 @@ def _input_faults(block):
         if _length(element.get("initial_value", "")) > 3000:
             yield "initial_value is too long"
         return
-    options, most = element["options"], {"static_select": 100, "checkboxes": 10}[element["type"]]
+    options = element["options"]
+    most = {"static_select": 100, "checkboxes": 10, "radio_buttons": 10}[element["type"]]
     if not 1 <= len(options) <= most or len({option["value"] for option in options}) < len(options):
         yield f"there must be 1 to {most} options, each with a value of its own"
     elif element.get("initial_option", options[0]) not in options:
         yield "initial_option is not an option"
     for option in options:
         yield from _text_faults("option", option["text"], 75, PLAIN)
+        if "description" in option:
+            yield from _text_faults("option's description", option["description"], 75, PLAIN)
 
 
 def _block_faults(block):

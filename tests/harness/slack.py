@@ -94,7 +94,7 @@ class Modal:
         self._typed.pop()
 
     def fill(self, **values):
-        """By label or block id: text, an option's label, or True to tick a box."""
+        """By label or block id: text, an option's label or a list of them, or True to tick a box."""
         ids = {label: block["block_id"] for label, block in self.inputs.items()}
         assert all(name in ids or name in ids.values() for name in values), ids
         self._typed[-1] |= {ids.get(name, name): value for name, value in values.items()}
@@ -103,8 +103,11 @@ class Modal:
     def _state(self, block):
         element, typed = block["element"], self._typed[-1].get(block["block_id"])
         if element["type"] == "checkboxes":
-            return {"selected_options": element["options"] if typed else []}
-        if element["type"] == "static_select":
+            ticked = [
+                each for each in element["options"] if typed is True or each["text"]["text"] in (typed or ())
+            ]
+            return {"selected_options": ticked}
+        if element["type"] in ("static_select", "radio_buttons"):
             picked = [option for option in element["options"] if option["text"]["text"] == typed]
             return {"selected_option": element.get("initial_option") if typed is None else picked[0]}
         # Slack doesn't promise to keep the ends of a box, so this takes the worse case.

@@ -176,7 +176,11 @@ def test_markup_stays_text_in_every_field(open_as, team, reviewer):
         "evidence": {MARKUP: MARKUP},
     }
     schema = {"properties": {MARKUP: {"title": MARKUP, "description": MARKUP, "enum": [MARKUP]}}}
-    question = {"question": MARKUP, "header": "", "options": [{"label": MARKUP, "description": MARKUP}, {"label": "No"}]}
+    question = {
+        "question": MARKUP,
+        "header": "",
+        "options": [{"label": MARKUP, "description": MARKUP}, {"label": "No"}],
+    }
     inputs = [
         ("Bash", {"command": f"rm '{MARKUP}' # {MARKUP}"}),
         ("sql", {"query": f'DROP TABLE "{MARKUP}"'}),

@@ -11,6 +11,7 @@ from approvals.history.wording import worded
 from approvals.messages import CHANNELS, DECIDED
 from approvals.models import Call, Cause, Run, Status
 from approvals.pages.listing import as_id, rows
+from approvals.pages.progress import answers_in_words
 from approvals.pages.runs.states import dollars
 from approvals.templatetags.calls import decision_of
 from audit.models import Event
@@ -138,8 +139,7 @@ def _moment(event: Any, call: Call | None) -> Moment:
         moment.what = _WORDING.get(event.kind, event.kind).format_map(data | {"channel": channel})
         moment.detail = _detail(data)
     moment.words = [(label, said[name]) for name, label in _WORDS.items() if said.get(name)]
-    for question, answer in said.get("answers", {}).items():
-        moment.words.append((question, answer if isinstance(answer, str) else ", ".join(answer)))
+    moment.words += answers_in_words(said)
     return moment
 
 

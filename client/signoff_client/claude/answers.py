@@ -1,31 +1,15 @@
-"""A PreToolUse hook's answers. The CLI takes any other shape for "no decision", which can mean "run it"."""
+"""The answers of the SDK's hooks: Claude Code's, and the few that only a driver gives."""
 
-from ..errors import Answered, NotRun, SignoffError, TimedOut
+from ..asking import FORM_TOOL
+from ..claude_code.answers import allow, ask, defer, deny, with_choices
+from ..errors import Answered, NotRun, SignoffError, TimedOut, not_submitted
 from ..records import JsonObject
+from .asking import ANSWER
 from .permits import WouldRound
 
+__all__ = ["PROTECTED", "allow", "ask", "context", "defer", "deny", "refusal", "why_not", "with_answers"]
+
 PROTECTED = "This call was not run: Claude Code's own rules protect its target."
-
-
-def _answer(decision: str, **details: object) -> JsonObject:
-    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": decision, **details}}
-
-
-def allow(input: JsonObject, note: str | None = None) -> JsonObject:
-    # The model goes on seeing its own input, so an edit reaches it only as added context.
-    return _answer("allow", updatedInput=input, **({"additionalContext": note} if note else {}))
-
-
-def deny(message: str) -> JsonObject:
-    return _answer("deny", permissionDecisionReason=message)
-
-
-def defer() -> JsonObject:
-    return _answer("defer")
-
-
-def ask() -> JsonObject:
-    return _answer("ask")
 
 
 def context(event: JsonObject, note: str) -> JsonObject:
@@ -33,15 +17,17 @@ def context(event: JsonObject, note: str) -> JsonObject:
 
 
 def refusal(error: SignoffError, input: JsonObject) -> JsonObject:
-    """For whatever a gate raised. An answered question goes ahead: the tool only passes the answers on."""
+    """For whatever a gate raised."""
     return allow(with_answers(input, error)) if isinstance(error, Answered) else deny(why_not(error))
 
 
 def with_answers(input: JsonObject, answered: Answered) -> JsonObject:
-    return input | {"answers": (answered.call.decision or {})["answers"]}
+    if answered.call.tool == FORM_TOOL:
+        return input | {ANSWER: answered.message}
+    return with_choices(input, answered.call)
 
 
 def why_not(error: SignoffError) -> str:
     if isinstance(error, NotRun | TimedOut | WouldRound):
         return error.message
-    return f"This call was not run, because it could not be put up for approval. {error}"
+    return not_submitted(error)

@@ -21,11 +21,14 @@ from claude_agent_sdk import (
     query,
 )
 
+from ..asking import ASK_YOUR_PARENT
 from ..errors import NotRun, Pending, SignoffError, Unreachable
 from ..gate import Gate
+from ..origins.conversation import Said
 from ..output import clean_text
-from ..records import Call, JsonObject, Run, ToolCall
+from ..records import Call, Conversation, JsonObject, Run, ToolCall
 from . import answers
+from .asking import is_subagents_question, tool_name
 from .options import with_hooks
 from .permits import Permits
 
@@ -55,6 +58,7 @@ class Leg:
         self._reasons: dict[str, str] = {}
         self._said: dict[str | None, str] = {}
         self._structured = False
+        self._prompt: str | None = None
         self._over = False  # After an error the SDK takes a moment to stop the CLI.
         # A redirect or a stop. It ends the turn, so that the model does nothing more on its old plan.
         self.halted_by = parked_on if parked_on and _halts(parked_on) else None
@@ -78,6 +82,7 @@ class Leg:
         self, prompt: str | None, options: ClaudeAgentOptions, on_message: Callable[[Message], object] | None
     ) -> None:
         self._structured = options.output_format is not None
+        self._prompt = prompt
         options = with_hooks(
             replace(options, can_use_tool=self._refuse),
             PreToolUse=self._before_tool,
@@ -99,7 +104,7 @@ class Leg:
             self._permits.abandon()
 
     async def _before_tool(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
-        id, tool, input = event["tool_use_id"], event["tool_name"], event["tool_input"]
+        id, tool, input = event["tool_use_id"], tool_name(event), event["tool_input"]
         if self._unseen and self._unseen.call_id == id:
             self._unseen = None
         if self._over:
@@ -108,11 +113,14 @@ class Leg:
             return _end_turn(self.halted_by, event)
         if id in self._refused:
             return answers.deny(self._refused[id])
+        if is_subagents_question(event):
+            return answers.deny(ASK_YOUR_PARENT)
         if tool == "StructuredOutput" and self._structured:
             return answers.allow(input)  # The run's final answer, with no effect of its own.
         request = self._with_reason(
             ToolCall(self._run.run, id, tool, input, cwd=event["cwd"], run_cost_usd=self._cost)
         )
+        request = request._replace(conversation=self._conversation(event))
         can_defer = not event.get("agent_id")  # The CLI loses a call that is deferred inside a subagent.
         try:
             await self._confirm_lease()
@@ -128,6 +136,10 @@ class Leg:
                 self._paused[id] = error.request if isinstance(error, Pending) else request
                 return answers.defer()
             return answers.refusal(error, input)
+
+    def _conversation(self, event: JsonObject) -> Conversation:
+        so_far = self._permits.conversation(event)
+        return lambda clues: [Said("user", self._prompt), *so_far(clues)]
 
     async def _refuse(self, tool: str, input: JsonObject, context: Any) -> PermissionResultDeny:
         if self.halted_by:

@@ -13,11 +13,13 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
+from ..asking import ASK_YOUR_PARENT
 from ..errors import Answered, ConfigError, NotRun, Pending, SignoffError
 from ..gate import Gate, IfPending, Permit
 from ..output import clean_text
 from ..records import JsonObject, ToolCall
 from . import answers
+from .asking import is_subagents_question, tool_name
 from .options import HOOK_SECONDS, hardened, provenance_of, with_hooks
 from .permits import Permits
 
@@ -75,15 +77,17 @@ class _Keeper:
 
     async def before_tool(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
         """The gate proper: the CLI would let reads, among others, go by without `can_use_tool`."""
-        run, id, tool, input = (
-            event[name] for name in ("session_id", "tool_use_id", "tool_name", "tool_input")
-        )
+        run, id, input = (event[name] for name in ("session_id", "tool_use_id", "tool_input"))
+        tool = tool_name(event)
+        if is_subagents_question(event):
+            return answers.deny(ASK_YOUR_PARENT)
         if tool == "StructuredOutput" and self._structured:
             return answers.allow(input)
         if id in self._asked or id in self._permits.held:  # `can_use_tool` knows a call by nothing else.
             return answers.deny("This call was not run: another call with the same id is under way.")
         goal, started = self._goals.get(run), time.monotonic()
         request = ToolCall(run, id, tool, input, goal, cwd=event["cwd"], provenance=self._provenance)
+        request = request._replace(conversation=self._permits.conversation(event))
         try:
             permit = await self._admit(request, "pause", self._timeout)
             return answers.allow(permit.input)

@@ -1,9 +1,11 @@
 """PreToolUse: takes the call through the gate, and prints the decision."""
 
-import json
+import sys
 
+from .. import exact_json
+from ..asking import ASK_YOUR_PARENT, CHOICE_TOOL
 from ..config import optional_setting
-from ..errors import Answered, NotRun, SignoffError, TimedOut
+from ..errors import Answered, NotRun, SignoffError, TimedOut, not_submitted
 from ..gate import Gate, Permit
 from ..records import JsonObject, Provenance, ToolCall
 from . import answers, transcript
@@ -36,10 +38,14 @@ def request_for(event: JsonObject, session: Session, call_id: str) -> ToolCall:
         goal=transcript.goal(session, event),
         cwd=event.get("cwd"),
         provenance=provenance,
+        conversation=lambda clues: transcript.conversation(event, clues),
     )
 
 
 def decide(event: JsonObject, session: Session, options: Options) -> None:
+    if event["tool_name"] == CHOICE_TOOL and event.get("agent_id"):
+        _print(answers.deny(ASK_YOUR_PARENT))
+        return
     gate = open_gate(options, None if optional_setting(None, "SIGNOFF_RETRY_SECONDS") else RETRY_SECONDS)
     request = request_for(event, session, event["tool_use_id"])._replace(
         # Should this process be killed, its call doesn't wait for days.
@@ -49,17 +55,17 @@ def decide(event: JsonObject, session: Session, options: Options) -> None:
     try:
         permit = gate.client.perform(gate.admit(request, timeout=options.wait))
     except Answered as answered:
-        _print(answers.allow(request.input | {"answers": (answered.call.decision or {})["answers"]}))
+        _print(answers.allow(answers.with_choices(request.input, answered.call)))
     except NotRun as refusal:
         ending = {"continue": False, "stopReason": _stopped(refusal)} if refusal.call.run_stopped else {}
         _print(answers.deny(refusal.message) | ending)
     except TimedOut as error:
         _print(answers.deny(error.message))
     except SignoffError as error:
-        raise SignoffError(answers.not_submitted(error)) from None
+        raise SignoffError(not_submitted(error)) from None
     else:
         try:
-            if not answers.fits_javascript(permit.input):
+            if answers.would_round(request.input, permit.input):
                 raise SignoffError(answers.WOULD_ROUND)
             session.write("call", request.call_id, {"id": permit.call.id, "tool": request.tool})
             _print(_leave(event, permit))
@@ -89,4 +95,5 @@ def _stopped(refusal: NotRun) -> str:
 
 
 def _print(answer: JsonObject) -> None:
-    print(json.dumps(answer), flush=True)
+    sys.stdout.buffer.write(exact_json.dumps(answer) + b"\n")
+    sys.stdout.flush()

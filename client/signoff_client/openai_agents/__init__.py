@@ -4,5 +4,6 @@ from ..extras import needs_extra
 
 with needs_extra("openai"):
     from .runner import GatedRunner, Interrupted, Outcome
+    from .tools import ask_tool
 
-__all__ = ["GatedRunner", "Interrupted", "Outcome"]
+__all__ = ["GatedRunner", "Interrupted", "Outcome", "ask_tool"]

@@ -32,6 +32,7 @@ from agents import tool as sdk
 
 from .. import exact_json
 from ..adapting import with_note
+from ..asking import FORM_DESCRIPTION, FORM_INPUT, FORM_TOOL, never_runs
 from ..errors import ConfigError
 from ..gate import Gate, Permit
 
@@ -39,6 +40,11 @@ from ..gate import Gate, Permit
 Invocation = tuple[str, str, str, str]
 
 NO_PERMIT = "The call was not run, because Signoff has not approved it."
+
+
+def ask_tool() -> FunctionTool:
+    """Lets the model ask a person to fill in a form."""
+    return FunctionTool(FORM_TOOL, FORM_DESCRIPTION, FORM_INPUT, never_runs, strict_json_schema=False)
 
 
 class Leg:

@@ -183,9 +183,11 @@ def test_what_just_fits_is_shown_whole(unsaved_call):
     assert "Approve" in message.buttons and "x" * 3000 in message.text and "y" * 3000 in message.text
 
 
-def test_a_question_has_only_a_link(unsaved_call):
+def test_a_question_is_answered_and_never_approved(unsaved_call):
     message = in_slack(unsaved_call({"questions": [{"question": "Which region?"}]}, tool="AskUserQuestion"))
-    assert list(message.buttons) == ["Review"] and "Which region?" in message.text
+    assert (
+        list(message.buttons) == ["Answer", "Deny", "Redirect", "Review"] and "Which region?" in message.text
+    )
 
 
 def test_where_no_click_can_arrive_there_is_no_dead_button(unsaved_call):
