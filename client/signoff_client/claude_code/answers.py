@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from ..records import JsonObject
+from ..records import Call, JsonObject
 
 # Their results repeat whole files, which the server has no need to keep.
 FILE_TOOLS = ("Read", "Write", "Edit", "NotebookEdit")
@@ -27,8 +27,13 @@ def ask() -> JsonObject:
     return _answer("ask")
 
 
-def not_submitted(error: Exception) -> str:
-    return f"This call was not run, because it could not be put up for approval. {error}"
+def defer() -> JsonObject:
+    return _answer("defer")
+
+
+def with_choices(input: JsonObject, call: Call) -> JsonObject:
+    """An answered question goes ahead: the tool only passes the answers on."""
+    return input | {"answers": (call.decision or {})["answers"]}
 
 
 def output_of(tool: str, response: Any) -> object:
@@ -37,9 +42,14 @@ def output_of(tool: str, response: Any) -> object:
     return None if tool in FILE_TOOLS else response
 
 
-def fits_javascript(value: object) -> bool:
+def would_round(sent: JsonObject, approved: JsonObject) -> bool:
+    """Whether an edit brought in a number that JavaScript can't hold. The caller can hold its own."""
+    return not _too_exact(approved) <= _too_exact(sent)
+
+
+def _too_exact(value: object) -> set[int | Decimal]:
     if isinstance(value, dict | list):
-        return all(map(fits_javascript, value.values() if isinstance(value, dict) else value))
-    if type(value) is int:
-        return Decimal(repr(float(Decimal(value)))) == value
-    return not isinstance(value, Decimal)  # The gate has made a float of every fraction that fits one.
+        return set().union(*map(_too_exact, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, int | Decimal) and Decimal(repr(float(Decimal(value)))) != value:
+        return {value}
+    return set()

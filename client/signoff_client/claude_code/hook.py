@@ -59,7 +59,7 @@ def _follow(event: JsonObject, session: Session, options: Options) -> None:
 
 def _read_event() -> JsonObject:
     try:
-        event = json.loads(sys.stdin.buffer.read())
+        event = json.loads(data := sys.stdin.buffer.read())
     except (ValueError, RecursionError):
         event = None
     if not isinstance(event, dict):
@@ -72,6 +72,10 @@ def _read_event() -> JsonObject:
             raise ValueError(f"Its input has no usable {field}.")
     if event["hook_event_name"] not in ("PreToolUse", *following.EVENTS):
         raise ValueError(f"It does not handle the event {event['hook_event_name']!r}.")
+    if event["hook_event_name"] == "PreToolUse":  # Only here, as Decimal is slow to import.
+        from .. import exact_json
+
+        event["tool_input"] = exact_json.numbers_like(None, exact_json.loads(data)["tool_input"])
     return event
 
 
