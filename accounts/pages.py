@@ -7,11 +7,11 @@ from typing import Any, cast
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.shortcuts import render
 
 from accounts.access import as_actor, memberships_of
 from accounts.models import Membership, User
 from audit.actors import Actor
-from common.errors import Forbidden
 
 WORKSPACE_KEY = "workspace"
 
@@ -52,7 +52,7 @@ def signed_in(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespon
             return redirect_to_login(request.get_full_path())
         memberships = memberships_of(request.user)
         if not memberships:
-            raise Forbidden("You have no role in any workspace yet. Ask an admin for one.")
+            return render(request, "signin/no_role.html", status=403)
         request = cast(PageRequest, request)
         request.memberships = memberships
         enter_workspace(request, request.session.get(WORKSPACE_KEY))

@@ -1,6 +1,5 @@
-"""The pages for getting in. Passwords, throttling and signing out are django-allauth's."""
+"""One-time links, and changing workspace. The other ways in are in `accounts.signin`."""
 
-from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -10,8 +9,6 @@ from accounts.access import hashed
 from accounts.models import OneTimeLink, User
 from accounts.pages import WORKSPACE_KEY, PageRequest, signed_in
 from common.errors import Invalid, Refusal
-
-BACKEND = "allauth.account.auth_backends.AuthenticationBackend"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -24,8 +21,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
         except Invalid as invalid:
             errors = {error["field"]: error["cause"] for error in invalid.errors}
         else:
-            _sign_in(request, user)
-            return redirect("inbox")
+            return signing_in.begin(request, user, "link")
     context = {"email": email, "errors": errors}
     return render(request, "account/setup.html", context, status=422 if errors else 200)
 
@@ -34,7 +30,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
     """These links are printed on a terminal and never mailed, so no scanner spends them."""
     try:
-        _sign_in(request, actions.spend_sign_in_link(secret))
+        return signing_in.begin(request, actions.spend_sign_in_link(secret), "link")
     except Refusal:
         # Only an expired link still names its person. Deleting it logs it once.
         for expired in OneTimeLink.objects.filter(hash=hashed(secret), user__isnull=False):
@@ -43,11 +39,6 @@ def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
         if not request.user.is_authenticated:
             raise
     return redirect("inbox")
-
-
-def _sign_in(request: HttpRequest, user: User) -> None:
-    signing_in.signed_in(request, user, "link")
-    login(request, user, BACKEND)
 
 
 @require_POST

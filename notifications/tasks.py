@@ -1,6 +1,9 @@
 from celery import shared_task
 
 from notifications import registry, sending
+from notifications.email.resets import send_reset_link
+
+__all__ = ["deliver", "send_reset_link"]
 
 
 @shared_task

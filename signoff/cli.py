@@ -17,6 +17,7 @@ COMMANDS = {
     "policy": "signoff.commands.policy",
     "audit": "signoff.commands.export",
     "user": "signoff.commands.accounts",
+    "sso": "signoff.commands.sso",
     "token": "signoff.commands.accounts",
     "agent": "signoff.commands.accounts",
     "team": "signoff.commands.accounts",

@@ -46,6 +46,7 @@ class Chore:
 
 
 def _chores() -> list[Chore]:
+    from accounts.signin.throttling import forget_old_guesses
     from approvals.actions.cataloguing import reassess_waiting
     from approvals.actions.erasing import apply_retention
     from approvals.actions.executing import SWEEP_BATCH, apply_deadlines
@@ -55,6 +56,7 @@ def _chores() -> list[Chore]:
     from common.executors import run
     from insights.tallying import tally
     from notifications.dispatch import dispatch
+    from notifications.email.resets import hand_over_resets
     from signoff.checkpoint_mail import hand_over_due
 
     return [
@@ -66,6 +68,8 @@ def _chores() -> list[Chore]:
         Chore("requested runs", lambda: run(expire_requests()) > 0, rest_seconds=0.5),
         Chore("sealing", Sealer().take_turn),
         Chore("checkpoints", hand_over_due, rest_seconds=2),
+        Chore("password resets", hand_over_resets, rest_seconds=0.9),
+        Chore("old guesses", forget_old_guesses, rest_seconds=600),
         Chore("insights", tally, rest_seconds=0.9),
         Chore("retention", lambda: run(apply_retention()), rest_seconds=5),
     ]

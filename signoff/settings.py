@@ -1,4 +1,4 @@
-"""Django's settings, from the `SIGNOFF_*` variables that docs/running.md lists."""
+"""Django's settings, from the `SIGNOFF_*` variables that docs/settings.md lists."""
 
 import hashlib
 from pathlib import Path
@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from psycopg.conninfo import conninfo_to_dict
 
+from accounts.signin.config import oidc_provider, passwords_allowed
 from notifications import channel_apps
 from notifications.email.config import mail_server
 from notifications.slack.config import slack_app
@@ -35,6 +36,8 @@ try:
         environment.text("SIGNOFF_SLACK_API_URL"),
         environment.text("SIGNOFF_SLACK_APP_TOKEN"),
     )
+    OIDC = oidc_provider(environment.text)
+    PASSWORDS_ALLOWED = passwords_allowed(environment.text, OIDC)
 except ValueError as _error:
     raise datadir.SetupError(str(_error)) from None
 
@@ -46,8 +49,11 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "audit",
     "accounts",
+    "accounts.signin",
     "policy",
     "approvals",
     "insights",
@@ -119,8 +125,21 @@ ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
-# Count failures only: behind a proxy, a whole company signs in from one address.
-ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "60/m/ip,5/5m/key"}
+# Nothing is counted by address: behind a proxy, a whole company signs in from one.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/5m/key,20/h/key"}
+# Wrong guesses and spent codes, for all web processes. A small cache could be flooded to make it forget.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "signin_cache",
+        "OPTIONS": {"MAX_ENTRIES": 500_000},
+    }
+}
+PASSWORD_RESET_TIMEOUT = 3600
+MFA_ADAPTER = "accounts.adapter.SecondFactor"
+MFA_TOTP_ISSUER = "Signoff"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "accounts.signin.oidc.SingleSignOn"
 
 _public = urlsplit(PUBLIC_URL)
 _public_host = f"[{_public.hostname}]" if ":" in (_public.hostname or "") else _public.hostname

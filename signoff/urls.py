@@ -7,7 +7,7 @@ from accounts import views as accounts
 from insights.views import insights
 
 urlpatterns = [
-    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/", include("accounts.signin.urls")),
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("accounts/setup/<secret>", accounts.setup, name="setup"),
