@@ -167,7 +167,7 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "summary": call.summary,
         "parameters": shown["parameters"],
         "effects": shown["effects"],
-        "warnings": shown["warnings"],
+        "warnings": call.analysis["warnings"] if call.may_have_run else shown["warnings"],
         "findings": _raw(call.findings_json),
         "diff": shown["diff"],
         "reported": shown["reported"],

@@ -93,7 +93,7 @@ def _replayed(events: list[list[Any]]) -> dict[str, Any]:
     for kind, actor_kind, actor_id, channel, data_json in events:
         if kind == ERASED:
             state["erased"] = True
-        elif kind in STATUS_AFTER or kind in ("call.submitted", "call.settled"):
+        elif kind in STATUS_AFTER or kind in ("call.submitted", "call.settled", "call.restored"):
             data = exactjson.loads(data_json)
             state["status"] = STATUS_AFTER.get(kind)
             state |= {name: data[name] for name in LOGGED if name in data}

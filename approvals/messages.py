@@ -14,6 +14,10 @@ DECIDED = {
 }
 IN_TERMINAL = "It waits for someone in the agent's terminal, and can't be decided here."
 _NOT_RUN = "This call was not run."
+_NOT_SINCE_RESTORE = (
+    "This call was not run now, but may already have run: Signoff was restored from a backup. "
+    "Check whether it took effect before you do anything else about it."
+)
 _NOTICE_ENDED = "This notice has ended. The call was left to someone in the agent's terminal."
 _STOP = "This run was stopped. Make no more tool calls: say briefly where the work stands, and end."
 _ERASED = "Its content has since been erased, and it can never run again under this id."
@@ -73,6 +77,11 @@ def for_model(call: Call, *, claimed: bool = False) -> str | None:
         parts = [_NOT_RUN, _FOR_MODEL[Cause(call.cause)], _labelled("Reason", call.note)]
     else:
         parts = _refusal_or_answer(call)
+    if call.restored_at:
+        parts = [
+            part.replace(_NOT_RUN, _NOT_SINCE_RESTORE, 1) if part.startswith(_NOT_RUN) else part
+            for part in parts
+        ]
     return "\n".join(filter(None, parts)) or None
 
 

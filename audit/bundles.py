@@ -35,6 +35,7 @@ def bundle_lines(
         list(signed.identity.handovers),
         events is not None,
         {old: run(tree.consistency_proof(workspace_id, old, size)) for old in earlier},
+        list(signed.identity.former),
     )
     entries = _whole(workspace_id, size) if events is None else _chosen(workspace_id, size, events)
     return _closed(signed, header, entries)

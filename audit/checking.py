@@ -69,7 +69,7 @@ def _check_earlier(report: Report, workspace_id: int, size: int, earlier: Sequen
             identity = Keyring(workspace_id).identity()
             if identity is None:
                 raise Broken("There is no key to check it with.")
-            old = notes.Checkpoint.verified(note, identity.keys)
+            old = notes.Checkpoint.verified(note, notes.keys_for(note, identity.keys, identity.former_keys))
             tree.require_extension(workspace_id, tree.frontier(workspace_id, size), old)
         except notes.BadNote as fault:
             report.add(f"The earlier checkpoint {fault}.")

@@ -6,7 +6,7 @@ FORMAT = "signoff-bundle-v1"
 ABSENT = msgspec.Raw()
 
 
-class Header(msgspec.Struct, forbid_unknown_fields=True):
+class Header(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     format: str
     checkpoint: str
     key: str
@@ -14,6 +14,8 @@ class Header(msgspec.Struct, forbid_unknown_fields=True):
     filtered: bool
     # Consistency proofs, by the size of the earlier checkpoint.
     consistency: dict[int, list[bytes]]
+    # Those of the logs that this one was restored from. They only check earlier checkpoints.
+    former_keys: list[str] = []
 
 
 class Line(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):

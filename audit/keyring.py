@@ -22,10 +22,12 @@ class Identity(msgspec.Struct, frozen=True, dict=True):
     origin: str
     seed: bytes
     handovers: tuple[str, ...] = ()
+    # The public keys of the logs that this one was restored from.
+    former: tuple[str, ...] = ()
 
     @classmethod
-    def new(cls) -> Self:
-        return cls(f"signoff/{secrets.token_hex(12)}", secrets.token_bytes(32))
+    def new(cls, former: tuple[str, ...] = ()) -> Self:
+        return cls(f"signoff/{secrets.token_hex(12)}", secrets.token_bytes(32), former=former)
 
     @cached_property
     def signer(self) -> notes.Signer:
@@ -35,11 +37,15 @@ class Identity(msgspec.Struct, frozen=True, dict=True):
     def keys(self) -> list[notes.Key]:
         return notes.succession(self.signer.key, self.handovers)
 
+    @cached_property
+    def former_keys(self) -> list[notes.Key]:
+        return list(map(notes.Key.parse, self.former))
+
     def rotated(self) -> "Identity":
         seed = secrets.token_bytes(32)
         successor = notes.Signer(self.origin, seed)
         handover = notes.sign(notes.handover_text(self.signer.key, successor.key), self.signer, successor)
-        return Identity(self.origin, seed, (*self.handovers, handover))
+        return Identity(self.origin, seed, (*self.handovers, handover), self.former)
 
 
 class Signed(NamedTuple):
@@ -61,7 +67,7 @@ class Keyring:
             return None
         try:
             identity = msgspec.json.decode(stored, type=Identity)
-            _ = identity.keys
+            _ = identity.keys, identity.former_keys
         except (ValueError, notes.BadNote):
             raise Broken(f"The signing key, seals/{self._key_file.name}, is damaged.") from None
         return identity

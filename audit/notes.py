@@ -107,6 +107,12 @@ class Checkpoint(NamedTuple):
         return f"{self.origin}\n{self.size}\n{b64encode(self.root).decode()}\n"
 
 
+def keys_for(note: str, keys: Sequence[Key], former: Sequence[Key]) -> Sequence[Key]:
+    """Those to verify an earlier checkpoint with: this log's, or those of a log that it was restored from."""
+    origin = Checkpoint.unverified(note).origin
+    return [key for key in former if key.name == origin != keys[0].name] or keys
+
+
 def checkpoints_in(text: str) -> list[str]:
     """The signed notes in what someone kept or pasted, such as an email or a file that is appended to."""
     return _CHECKPOINT_AMONG_TEXT.findall("".join(f"{line.strip()}\n" for line in text.splitlines()))

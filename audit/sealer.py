@@ -7,9 +7,10 @@ with or restored from a backup.
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -114,19 +115,56 @@ def restart(actor: Actor, reason: str) -> notes.Key:
     """Goes on from the database as it is, under a new origin and key: the old log must never fork."""
     keyring = Keyring(actor.workspace_id)
     with _halting(actor.workspace_id), _locked(actor.workspace_id, wait=True) as log:
-        try:
-            _vouched(log)
-        except Broken as broken:
-            lost = {"problem": str(broken), "last_checkpoint": keyring.checkpoint() or log.checkpoint}
-        else:
+        if not (problem := _problem(log)):
             raise Conflict("not_halted", "Sealing has not stopped, so there is nothing to restart.")
+        lost = {"problem": problem, "last_checkpoint": keyring.checkpoint() or log.checkpoint}
         record(actor, Entry("log.restarted", lost, {"reason": reason}))
         query(_REQUEUE, workspace=actor.workspace_id)
-        log.checkpoint, log.signed_size, log.sent_sizes, log.send_at = "", 0, [], timezone.now()
-        log.save(update_fields=["checkpoint", "signed_size", "sent_sizes", "send_at"])
-        keyring.keep_identity(Identity.new())
-        keyring.set_checkpoint_aside(f"{timezone.now():%Y%m%dT%H%M%S}")
+        log.sent_sizes = []
+        _begin_anew(log, Identity.new())
     return seal(actor.workspace_id).identity.signer.key
+
+
+def continue_restored(actor: Actor, facts: Mapping[str, Any]) -> str:
+    """Inside a restore's transaction. The old key may have signed more since, so it never signs here.
+
+    Returns why the restored log does not fit its keys, if it does not.
+    """
+    log, keyring = _log_of(actor.workspace_id), Keyring(actor.workspace_id)
+    problem, former = _problem(log), []
+    with suppress(Broken):
+        if old := keyring.identity():
+            former = [*old.former, *map(str, old.keys)]
+    link = {"problem": problem, "last_checkpoint": keyring.checkpoint() or log.checkpoint}
+    record(actor, Entry("log.restored", {**facts, **link, "former_keys": former}))
+    _begin_anew(log, Identity.new(tuple(former)))
+    return problem
+
+
+@contextmanager
+def held_still(workspace_ids: Iterable[int]) -> Iterator[list[tuple[int, str]]]:
+    """Nothing is sealed or signed meanwhile. Yields the logs that don't fit their keys, each with why."""
+    with transaction.atomic():
+        ids = sorted(workspace_ids)
+        for workspace_id in ids:
+            query("SELECT pg_advisory_xact_lock(%(locks)s, %(id)s)", locks=LOCKS, id=workspace_id)
+        yield [(log.pk, why) for log in Log.objects.filter(pk__in=ids) if (why := _problem(log))]
+
+
+def _problem(log: Log) -> str:
+    try:
+        _vouched(log)
+    except Broken as broken:
+        return str(broken)
+    return ""
+
+
+def _begin_anew(log: Log, identity: Identity) -> None:
+    log.checkpoint, log.signed_size, log.send_at = "", 0, timezone.now()
+    log.save(update_fields=["checkpoint", "signed_size", "sent_sizes", "send_at"])
+    keyring = Keyring(log.workspace_id)
+    keyring.keep_identity(identity)
+    keyring.set_checkpoint_aside(f"{timezone.now():%Y%m%dT%H%M%S}")
 
 
 @contextmanager

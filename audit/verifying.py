@@ -57,7 +57,7 @@ def verify(file: IO[bytes], trusted: Key | None = None, earlier_notes: Sequence[
     lines = _lines(file)
     number, text = next(lines, (1, b""))
     header, keys, checkpoint = _opening(text, trusted)
-    earlier = [_earlier(note, keys, checkpoint) for note in earlier_notes]
+    earlier = [_earlier(note, keys, header, checkpoint) for note in earlier_notes]
     digest = sha256(text + b"\n")
     proofs = _Chosen(checkpoint) if header.filtered else _Whole(checkpoint, earlier)
     with closing(Absences()) as absences:
@@ -123,17 +123,19 @@ def _opening(text: bytes, trusted: Key | None) -> tuple[Header, list[Key], Check
     except BadNote as fault:
         raise NotIntact(f"Line 1: {subject} {fault}.") from None
     if trusted and trusted not in keys:
+        restored = " It says that the log was restored from a backup: ask its operator for the new key."
         raise NotIntact(
             f"The bundle is signed by {str(key)[:200]!a}, which is neither the trusted key nor its successor."
+            + (restored if str(trusted) in header.former_keys else "")
         )
     if checkpoint.size == 0 and checkpoint.root != merkle.EMPTY_ROOT:
         raise NotIntact("Line 1: the checkpoint of an empty log has the wrong root.")
     return header, keys, checkpoint
 
 
-def _earlier(note: str, keys: list[Key], checkpoint: Checkpoint) -> Checkpoint:
+def _earlier(note: str, keys: list[Key], header: Header, checkpoint: Checkpoint) -> Checkpoint:
     try:
-        old = Checkpoint.verified(note, keys)
+        old = Checkpoint.verified(note, notes.keys_for(note, keys, [*map(Key.parse, header.former_keys)]))
     except BadNote as fault:
         raise NotIntact(f"The earlier checkpoint {fault}.") from None
     if old.size > checkpoint.size:

@@ -14,6 +14,11 @@ from platformdirs import user_data_path
 DATABASE_NAME = DATABASE_USER = "signoff"
 # A socket's whole path must fit in 103 bytes on macOS, and Postgres adds "/.s.PGSQL.5432".
 LONGEST_SOCKET_DIR = 88
+# What a data folder may hold and still be empty.
+NOT_DATA = ("socket", "lost+found")
+RESTORE_MARKER = "restore.unfinished"
+# True only in the process of `signoff restore`, the one that may use a folder which has the marker.
+restoring = False
 
 
 class SetupError(Exception):
@@ -27,7 +32,13 @@ def data_dir_path() -> Path:
 
 def data_dir() -> Path:
     """The data folder, made if it is missing and closed to other users."""
-    return private_folder(data_dir_path())
+    folder = private_folder(data_dir_path())
+    if not restoring and (folder / RESTORE_MARKER).exists():
+        raise SetupError(
+            f"A restore into {folder} is under way or was interrupted, so its data can't be used. "
+            "Wait for it, or run `signoff restore` again."
+        )
+    return folder
 
 
 def private_folder(path: Path) -> Path:

@@ -60,11 +60,12 @@ SETTINGS = {
 def running() -> Iterator[supervisor.Child]:
     """Runs the data folder's server, creating it if need be. The caller holds the folder's lock."""
     cluster, log = data_dir() / "postgres", data_dir() / "postgres.log"
+    if cluster.exists():
+        _check_version(cluster)
     account = _Account()
     programs = account.programs()
     if not cluster.exists():
         _create(cluster, account, programs)
-    _check_version(cluster)
     sockets = socket_dir()
     sockets.mkdir(mode=0o700, exist_ok=True)
     # These name a pid that may be some other program's by now. Should a server started by hand be using
@@ -119,8 +120,8 @@ def _check_version(cluster: Path) -> None:
     if found != MAJOR_VERSION:
         raise SetupError(
             f"{cluster} holds a Postgres {found} database and this Signoff embeds Postgres {MAJOR_VERSION}, "
-            "so it was left untouched. Convert it with pg_upgrade, or serve it with "
-            f"Postgres {found} and set SIGNOFF_DATABASE_URL."
+            "so it was left untouched. Run `signoff backup FILE` with the release that made it. Then move "
+            "the data folder away, and run `signoff restore FILE --current` with this one (docs/backup.md)."
         )
 
 

@@ -46,6 +46,17 @@ def _waiting(call: Call, unmet: list[Demand], deadline: datetime | None) -> dict
     return judging.waiting(unmet, deadline) | {"audience": audience}
 
 
+def undecided(call: Call, unmet: list[Demand]) -> dict[str, Any]:
+    """The columns that send a call back to people."""
+    fields: dict[str, Any] = dict.fromkeys(
+        ("decided_by_id", "decided_at", "decided_through", "decision_json")
+    )
+    fields["asked"] = True
+    if call.decision and call.decision["action"] == "edit":  # the model is yet to get its reason
+        fields["note"] = call.decision.get("reason", "")
+    return fields | _waiting(call, unmet, call.deadline if call.deadline_is_agents else None)
+
+
 def under_present_policy(call: Call) -> Action[Call]:
     """A pending or approved call, denied or sent back to people if policy now wants that."""
     if call.is_notice:
@@ -68,11 +79,7 @@ def under_present_policy(call: Call) -> Action[Call]:
     if call.status == Status.APPROVED:
         if then == "allow" or (votes and not unmet):
             return call
-        fields |= dict.fromkeys(("decided_by_id", "decided_at", "decided_through", "decision_json"))
-        fields["asked"] = True
-        if call.decision and call.decision["action"] == "edit":  # the model is yet to get its reason
-            fields["note"] = call.decision.get("reason", "")
-        fields |= _waiting(changed(call, fields), unmet, call.deadline if call.deadline_is_agents else None)
+        fields |= undecided(changed(call, fields), unmet)
         return (yield from move(actor, call, Status.PENDING, Entry("call.reopened", data), **fields))
 
     if then == "allow":  # it has interrupted someone already, and nothing passes by itself

@@ -104,6 +104,7 @@ class Migration(migrations.Migration):
                 ("claimed_at", models.DateTimeField(null=True)),
                 ("attempt", models.TextField(db_default="", default="")),
                 ("ended_at", models.DateTimeField(null=True)),
+                ("restored_at", models.DateTimeField(null=True)),
                 ("erased_at", models.DateTimeField(null=True)),
                 ("salt", models.TextField()),
                 ("summary", models.TextField()),

@@ -19,6 +19,7 @@ ROW_FIELDS = (
     "status",
     "cause",
     "parked",
+    "restored_at",
     "agent_name",
     "tool",
     "decisions",

@@ -9,8 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.access import require_role
-from accounts.models import Role
+from accounts.access import require_admin
 from audit.actors import Actor
 from audit.log import Entry, record
 from common.errors import Conflict, Invalid, NotFound
@@ -33,7 +32,7 @@ class Choices:
 
 
 def endpoints(actor: Actor) -> QuerySet[Endpoint]:
-    require_role(actor, Role.ADMIN)
+    require_admin(actor)
     return Endpoint.objects.filter(workspace=actor.workspace_id).order_by("id")
 
 
@@ -68,16 +67,17 @@ def _apply(actor: Actor, verb: str, endpoint: Endpoint, choices: Choices) -> Non
 
 
 @transaction.atomic
-def switch(actor: Actor, endpoint_id: int, on: bool) -> None:
+def switch(actor: Actor, endpoint_id: int, on: bool, because: str = "An admin disabled it.") -> None:
     endpoint = _locked(actor, endpoint_id)
-    endpoint.off_because = "" if on else "An admin disabled it."
+    endpoint.off_because = "" if on else because
     endpoint.save()
     _record(actor, "enabled" if on else "disabled", endpoint)
 
 
 def heed_gone(actor: Actor, endpoint: Endpoint) -> None:
     """Inside the sender's transaction."""
-    if Endpoint.objects.filter(pk=endpoint.pk, url=endpoint.url).update(off_because="It answered 410 Gone."):
+    unchanged = Endpoint.objects.filter(pk=endpoint.pk, url_fingerprint=endpoint.url_fingerprint)
+    if unchanged.update(off_because="It answered 410 Gone."):
         _record(actor, "disabled", endpoint)
 
 
@@ -116,5 +116,6 @@ def _locked(actor: Actor, endpoint_id: int) -> Endpoint:
 
 
 def _record(actor: Actor, verb: str, endpoint: Endpoint, **data: Any) -> None:
-    content = {"name": endpoint.name, "host": target_of(endpoint.url, allows_private=True).host}
+    url = endpoint.url
+    content = {"name": endpoint.name, "host": url and target_of(url, allows_private=True).host}
     record(actor, Entry(f"webhook.{verb}", {"endpoint": endpoint.pk, **data}, content))

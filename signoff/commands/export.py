@@ -40,7 +40,7 @@ def _with_filters(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextmanager
-def _writing(output: str) -> Iterator[IO[bytes]]:
+def writing(output: str) -> Iterator[IO[bytes]]:
     """A file gets its name only once it is whole and on the disk."""
     if output == "-":
         yield sys.stdout.buffer
@@ -91,7 +91,7 @@ def export(
         wanted = exporting.Export(format=kind, filters=chosen, checkpoint_size=checkpoint_size)
         is_watched = sys.stderr.isatty() and not (output == "-" and sys.stdout.isatty())
         count = 0
-        with _writing(output) as file:
+        with writing(output) as file:
             exporting.begin(actor, wanted)
             size = exporting.expected_size(actor, wanted) if is_watched else 0
             with click.progressbar(

@@ -56,7 +56,7 @@ def test_a_folder_of_another_postgres_version_is_left_untouched(tmp_path):
         (cluster / name).write_text(text)
     line = refusal(Server(tmp_path))
     assert "Postgres 16" in line
-    assert "pg_upgrade" in line
+    assert "`signoff backup FILE` with the release that made it" in line
     assert {path.name: path.read_text() for path in cluster.iterdir()} == files
 
 
