@@ -134,7 +134,7 @@ def test_a_question_defers_and_the_model_gets_its_answers(world, channel):
     [result] = bench.conversation.tool_results()
     assert not result.get("is_error")
     assert '"Which region?"="Paris, France"' in result["content"]
-    assert "XX" in result["content"]
+    assert '"Which checks?"="“Lint, then types”, Unit"' in result["content"]
     assert world.reviewer.statuses(bench.call.run) == ["answered"]
 
 

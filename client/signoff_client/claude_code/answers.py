@@ -33,7 +33,15 @@ def defer() -> JsonObject:
 
 def with_choices(input: JsonObject, call: Call) -> JsonObject:
     """An answered question goes ahead: the tool only passes the answers on."""
-    return input | {"answers": (call.decision or {})["answers"]}
+    given = (call.decision or {})["answers"]
+    return input | {"answers": {question: _kept_apart(answer) for question, answer in given.items()}}
+
+
+def _kept_apart(answer: str | list[str]) -> str | list[str]:
+    """The CLI joins several choices with commas, so one that has a comma itself goes in quotes."""
+    if isinstance(answer, str) or len(answer) == 1:
+        return answer
+    return [f"“{each}”" if "," in each else each for each in answer]
 
 
 def output_of(tool: str, response: Any) -> object:
