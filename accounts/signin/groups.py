@@ -56,7 +56,6 @@ def _apply_roles(actor: Actor, membership: Membership, wanted: set[str]) -> None
         lapsed.remove(Role.ADMIN)  # still marked, so it goes at a sign-in when there is another
     if lapsed & held:
         actions.remove_roles(actor, email, lapsed)
-    given.filter(role__in=lapsed).delete()
 
 
 def _has_another_admin(membership: Membership) -> bool:
@@ -72,6 +71,4 @@ def _apply_teams(actor: Actor, membership: Membership, wanted: set[str]) -> None
             membership.given_by_groups.get_or_create(team=actions.change_team(actor, name, add=[user.email]))
     for given in membership.given_by_groups.select_related("team"):
         if given.team and given.team.name.lower() not in map(str.lower, wanted):
-            if seats.filter(pk=given.team_id or 0).exists():
-                actions.change_team(actor, given.team.name, remove=[user.email])
-            membership.given_by_groups.filter(pk=given.pk).delete()
+            actions.change_team(actor, given.team.name, remove=[user.email])

@@ -7,12 +7,15 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from django.contrib.auth.hashers import PBKDF2PasswordHasher, make_password
 from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 from django.test import override_settings
+from harness.server import PASSWORD
 from harness.visitor import Visitor
 from oidc_provider_mock import run_server_in_thread
 
+from accounts.models import User
 from accounts.signin.config import oidc_provider
 
 # Playwright runs an event loop in this thread, which Django takes for async code.
@@ -41,6 +44,14 @@ def configure():
     yield change
     for each in reversed(changes):
         each.disable()
+
+
+@pytest.fixture
+def reviewer(reviewer, monkeypatch):
+    """Hashing at full strength would be most of these tests' time."""
+    monkeypatch.setattr(PBKDF2PasswordHasher, "iterations", 1)
+    User.objects.filter(email=reviewer.name).update(password=make_password(PASSWORD))
+    return reviewer
 
 
 @pytest.fixture

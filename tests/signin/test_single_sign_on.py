@@ -66,6 +66,17 @@ def test_groups_give_and_take_only_their_own(sso, team, new_team, email):
     assert standing(team, email) == (["auditor"], ["chosen"])
 
 
+def test_what_is_taken_away_and_given_again_by_hand_stays(sso, team, email):
+    sso.use(GROUPS=f"ops = {team.name}/auditor, {team.name}/reviewer, {team.name}/team:a, {team.name}/team:b")
+    sso.sign_in(email, groups=["ops"])
+    actions.remove_roles(team.operator, email, ["auditor"])
+    actions.change_team(team.operator, "a", remove=[email])
+    actions.add_user(team.operator, email, ["auditor"])
+    actions.change_team(team.operator, "a", add=[email])
+    sso.sign_in(email)
+    assert standing(team, email) == (["auditor"], ["a"])
+
+
 def test_the_last_admin_outlasts_their_group(sso, team, email):
     sso.use(GROUPS=f"leads={team.name}/admin", GROUPS_CLAIM="realm.roles")
     sso.sign_in(email, realm={"roles": ["leads"]})
