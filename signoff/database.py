@@ -134,16 +134,15 @@ def _prepare(guard: schema.Guard, *, may_migrate: bool, new_secret_key: bool = F
     if lacking and not may_migrate:
         state = "is behind this version of Signoff" if had else "is empty"
         raise SetupError(f"The database {state}. Run `signoff migrate` first.")
-    if lacking:
-        if count := sharing.others_running(guard):
-            raise SetupError(
-                f"The database needs migrating, but processes are using it ({count}). Stop them first."
-            )
-        schema.migrate(guard)
-    # Before the key can be replaced, which must not happen behind the back of a running process
-    if new_secret_key and outside_database_url():
-        sharing.check_same_folder(guard)
-    sharing.check_secret_key(guard, replace=new_secret_key)
+    if lacking and (count := sharing.others_running(guard)):
+        raise SetupError(
+            f"The database needs migrating, but processes are using it ({count}). Stop them first."
+        )
+    if not new_secret_key:
+        sharing.check_secret_key(guard)  # Before migrating, which may read or write stored secrets
     if outside_database_url():
         sharing.check_same_folder(guard)
+    if lacking:
+        schema.migrate(guard)
+    sharing.keep_secret_key(guard)
     return lacking

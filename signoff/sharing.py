@@ -26,16 +26,26 @@ PULSE_SECONDS = 1
 SILENCE_SECONDS = 20
 _PRESENT = """SELECT count(*), max(query_start) FROM pg_locks JOIN pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND (classid, objid, objsubid) = (0, %s, 1) AND datname = current_database()"""
-_KEEP = """INSERT INTO signoff_installation AS kept (key_fingerprint) VALUES (%(own)s) ON CONFLICT (only_row)
-DO UPDATE SET key_fingerprint = CASE WHEN %(replace)s THEN %(own)s ELSE kept.key_fingerprint END
-RETURNING key_fingerprint = %(own)s"""
+_KEEP = """INSERT INTO signoff_installation (key_fingerprint) VALUES (%s)
+ON CONFLICT (only_row) DO UPDATE SET key_fingerprint = excluded.key_fingerprint"""
 _MOUNT = "Mount the same data folder on every machine, and name it in SIGNOFF_DATA_DIR"
 
 
-def check_secret_key(guard: Guard, *, replace: bool) -> None:
-    """The first key that meets the database is its key, until one replaces it."""
-    own = hmac.new(settings.SECRET_KEY.encode(), b"fingerprint", "sha256").hexdigest()
-    if guard.execute(_KEEP, {"own": own, "replace": replace}).fetchone() != (True,):
+def _fingerprint() -> str:
+    return hmac.new(settings.SECRET_KEY.encode(), b"fingerprint", "sha256").hexdigest()
+
+
+def keep_secret_key(guard: Guard) -> None:
+    guard.execute(_KEEP, [_fingerprint()])
+
+
+def check_secret_key(guard: Guard) -> None:
+    """A new database takes any key."""
+    if guard.execute("SELECT to_regclass('signoff_installation')").fetchone() == (None,):
+        return
+    if guard.execute(
+        "SELECT 1 FROM signoff_installation WHERE key_fingerprint <> %s", [_fingerprint()]
+    ).fetchone():
         raise SetupError(
             f"The secret key in {data_dir()} is not the one that this database is used with. {_MOUNT}. "
             "If that key is lost for good, run `signoff migrate --new-secret-key`."

@@ -14,6 +14,7 @@ import redis
 from harness.api import Caller, ok
 from harness.postgres import Postgres, Redis
 from harness.server import PASSWORD, SIGNOFF, Server, free_port, wait_until
+from harness.slack import Slack
 from harness.smtp import Mailbox
 from harness.web_form import signed_in
 
@@ -30,9 +31,11 @@ class Company(Server):
         self.other_url = f"http://127.0.0.1:{self.other_port}"
         self.running = []
 
-    def launch(self, *args):
+    def launch(self, *args, **env):
         output = {"stdout": self._output, "stderr": subprocess.STDOUT}
-        self.running.append(subprocess.Popen([SIGNOFF, *map(str, args)], env=self.environment(), **output))
+        self.running.append(
+            subprocess.Popen([SIGNOFF, *map(str, args)], env=self.environment() | env, **output)
+        )
 
     def finish(self):
         """Each process's exit status."""
@@ -165,6 +168,15 @@ def test_all_stop_cleanly_on_sigterm_and_one_notification_went_out(company):
     assert company.finish() == [0] * 6, company.log
     assert "Traceback" not in company.log, company.log
     assert [mail.to for mail in company.mailbox.mails] == [[REVIEWER]]
+
+
+def test_the_slack_socket_runs_by_itself(company):
+    with Slack() as slack:
+        company.launch("slack-socket", **slack.socket_env)
+        slack.wait_for_socket()
+        company.running[0].terminate()
+        assert company.finish() == [0], company.log
+    assert "Traceback" not in company.log, company.log
 
 
 def test_lost_keys_are_refused_until_the_operator_accepts_the_loss(company, tmp_path):
