@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from accounts import actions
-from accounts.models import Membership, Role, Team, User, Workspace
+from accounts.actions.finding import administer, admins_of
+from accounts.models import Membership, Role, Team, User
 from accounts.signin.config import GroupRule
 from accounts.signin.models import GivenByGroup
 from audit.actors import Actor, system
+from common.errors import NotFound
 
 logger = logging.getLogger(__name__)
 
@@ -28,18 +30,19 @@ def apply(user: User, rules: Iterable[GroupRule], groups: set[str]) -> None:
     for rule in rules:
         if rule.group not in groups:
             continue
-        if workspace := Workspace.objects.filter(name__iexact=rule.workspace).first():
-            wanted[workspace.pk].append(rule)
-        else:
+        try:
+            wanted[actions.operator(rule.workspace).workspace_id].append(rule)
+        except NotFound:
             logger.warning("SIGNOFF_OIDC_GROUPS names the workspace %r, which is not there.", rule.workspace)
     earlier = GivenByGroup.objects.filter(membership__user=user)
     for workspace_id in sorted({*wanted, *earlier.values_list("membership__workspace", flat=True)}):
-        # Two admins who lose their group at the same moment must not each count on the other.
-        Workspace.objects.select_for_update(no_key=True).get(pk=workspace_id)
+        actor, here = system(workspace_id, "browser"), wanted[workspace_id]
+        administer(actor)  # two admins who lose their group at once must not each count on the other
         membership, _ = Membership.objects.get_or_create(
             workspace_id=workspace_id, user=user, defaults={"roles": []}
         )
-        actor, here = system(workspace_id, "browser"), wanted[workspace_id]
+        if membership.deactivated_at:
+            continue
         _apply_roles(actor, membership, {rule.name for rule in here if rule.kind == "role"})
         _apply_teams(actor, membership, {rule.name for rule in here if rule.kind == "team"})
 
@@ -52,15 +55,10 @@ def _apply_roles(actor: Actor, membership: Membership, wanted: set[str]) -> None
         for role in new:
             membership.given_by_groups.get_or_create(role=role)
     lapsed = set(given.values_list("role", flat=True)) - wanted
-    if Role.ADMIN in lapsed & held and not _has_another_admin(membership):
-        lapsed.remove(Role.ADMIN)  # still marked, so it goes at a sign-in when there is another
+    if admins_of(membership.workspace_id) == {membership.user_id}:
+        lapsed.discard(Role.ADMIN)  # still marked, so it goes at a sign-in when there is another
     if lapsed & held:
         actions.remove_roles(actor, email, lapsed)
-
-
-def _has_another_admin(membership: Membership) -> bool:
-    people = Membership.objects.filter(workspace=membership.workspace_id, user__is_active=True)
-    return people.filter(roles__contains=[Role.ADMIN]).exclude(pk=membership.pk).exists()
 
 
 def _apply_teams(actor: Actor, membership: Membership, wanted: set[str]) -> None:

@@ -24,7 +24,8 @@ class GivenByGroup(models.Model):
 # However a role or a seat is lost, its mark goes too. Given again by hand, it is then no longer a group's.
 @receiver(post_save, sender=Membership)
 def _unmark_lost_roles(instance: Membership, **details: Any) -> None:
-    instance.given_by_groups.filter(team=None).exclude(role__in=instance.roles).delete()
+    kept = [*instance.roles, *instance.former_roles]  # reactivation brings those back as they were
+    instance.given_by_groups.filter(team=None).exclude(role__in=kept).delete()
 
 
 @receiver(m2m_changed, sender=Team.members.through)

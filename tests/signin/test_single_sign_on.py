@@ -7,6 +7,7 @@ from harness.visitor import app_code, story
 from playwright.sync_api import expect
 
 from accounts import actions
+from accounts.actions.deactivating import deactivate, reactivate
 from accounts.models import Membership, Team, User
 from accounts.signin import identities, passwords
 from accounts.signin.config import GroupRule, oidc_provider, passwords_allowed
@@ -109,6 +110,17 @@ def test_a_deactivated_person_stays_out(sso, team, reviewer):
     visitor = sso.sign_in(reviewer.name, groups=["leads"])
     assert "deactivated" in visitor.text
     assert (visitor.is_in, standing(team, reviewer.name)[0]) == (False, ["reviewer"])
+
+
+def test_groups_do_not_undo_a_deactivation_nor_outlive_it(sso, team, email):
+    sso.use(GROUPS=f"ops = {team.name}/reviewer; leads = {team.name}/admin, {team.name}/team:Leads")
+    sso.sign_in(email, groups=["ops"])
+    deactivate(team.operator, email)
+    assert not sso.sign_in(email, groups=["ops", "leads"]).is_in
+    reactivate(team.operator, email)
+    assert standing(team, email) == (["reviewer"], [])
+    sso.sign_in(email)
+    assert standing(team, email) == ([], [])
 
 
 def test_failures_name_their_cause(sso, visit, reviewer):
