@@ -182,6 +182,9 @@ def test_once_there_is_an_admin_and_email_the_banner_offers_neither(own):
 
 
 def test_an_outside_database_is_used_and_no_embedded_one_is_made(own, headers, tmp_path):
+    if not own.processes():
+        own.start()
+    wait_until((own.data_dir / "seals" / "1.checkpoint").exists, "a signing key to share")
     own.stop()
     own.env.clear()
     shutil.copy(own.data_dir / "secret_key", tmp_path)
