@@ -143,13 +143,13 @@ def test_a_machine_with_another_data_folder_is_refused(company, tmp_path):
 
 
 def test_a_schema_that_is_behind_or_ahead_is_refused(company):
-    row = "app = 'signoff' AND name = '0002_installation'"
-    company.sql(f"DELETE FROM django_migrations WHERE {row}")
+    newest = "SELECT max(id) FROM django_migrations"
+    [(app, name)] = company.sql(f"DELETE FROM django_migrations WHERE id = ({newest}) RETURNING app, name")
     assert "is behind" in company.refusal("token", "list")
     assert "using it (6). Stop them first" in company.refusal("migrate")
     company.sql(
         "INSERT INTO django_migrations (app, name, applied) "
-        "VALUES ('signoff', '0002_installation', now()), ('approvals', '9999_later', now())"
+        f"VALUES ('{app}', '{name}', now()), ('approvals', '9999_later', now())"
     )
     assert "is ahead" in company.refusal("web", "--port", free_port())
     company.sql("DELETE FROM django_migrations WHERE name = '9999_later'")
