@@ -14,7 +14,7 @@ from accounts.access import ACCESS_CHANGED
 from agents import brakes, calls, checkpoints, grants, history, incidents, runs, sessions, tools  # noqa: F401 (they register their endpoints)
 from agents.openapi import description
 from agents.replies import problem
-from agents.routing import PREFIX, Exchange, HungUp, WrongMethod, resolve
+from agents.routing import PREFIX, Exchange, HungUp, Stopping, WrongMethod, resolve
 from agents.tokens import Tokens
 from audit.actors import Actor
 from common import exactjson
@@ -23,6 +23,7 @@ from common.executors import AsyncExecutor
 from common.hub import Hub
 
 HEALTH_PATH = "/healthz"
+LIVENESS_PATH = "/livez"
 HEALTH_SECONDS = 2
 
 logger = logging.getLogger(__name__)
@@ -41,10 +42,11 @@ class Api:
     def __init__(self, database_url: str, hub: Hub) -> None:
         self._db = AsyncExecutor(database_url, hub)
         self._tokens = Tokens(self._db)
+        self._probe: asyncio.Task[bool] | None = None
 
     @staticmethod
     def serves(path: str) -> bool:
-        return path.startswith("/api/") or path == HEALTH_PATH
+        return path.startswith("/api/") or path in (HEALTH_PATH, LIVENESS_PATH)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -57,6 +59,8 @@ class Api:
         try:
             if scope["path"] == HEALTH_PATH:
                 status, reply = 200, await self._health()
+            elif scope["path"] == LIVENESS_PATH:
+                status, reply = 200, {"status": "alive"}
             elif scope["path"] == f"{PREFIX}openapi.json":
                 status, reply = 200, description()
             else:
@@ -80,11 +84,23 @@ class Api:
         await send({"type": "http.response.body", "body": body})
 
     async def _health(self) -> Any:
-        async with self._db.pool.connection(HEALTH_SECONDS) as connection:
-            await connection.execute("SELECT 1")
-        if not self._db.hub.listening:
+        # Shared and never cancelled: cancelling a query would itself wait for a database that hangs.
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._database_answers())
+        answers = await asyncio.wait_for(asyncio.shield(self._probe), HEALTH_SECONDS)
+        if self._db.hub.stopping:
+            raise Stopping
+        if not (answers and self._db.hub.listening):
             raise NotNow(503, "unavailable", UNAVAILABLE, 1)
         return {"status": "ready"}
+
+    async def _database_answers(self) -> bool:
+        try:
+            async with self._db.pool.connection(HEALTH_SECONDS) as connection:
+                await connection.execute("SELECT 1")
+        except psycopg.OperationalError:
+            return False
+        return True
 
 
 def _advice(refusal: Refusal) -> Headers:

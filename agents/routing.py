@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import TypeAdapter
 
 from audit.actors import Actor
-from common.errors import NotFound, Refusal
+from common.errors import NotFound, NotNow, Refusal
 from common.executors import AsyncExecutor
 
 PREFIX = "/api/v1/"
@@ -66,6 +66,11 @@ class WrongMethod(Refusal):
 class HungUp(Refusal):
     def __init__(self) -> None:
         super().__init__(400, "hung_up", "The connection closed before the answer was ready.")
+
+
+class Stopping(NotNow):
+    def __init__(self) -> None:
+        super().__init__(503, "unavailable", "This process is stopping. Ask again.", 1)
 
 
 NO_ID = UUID(int=0)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from agents.routing import Exchange, HungUp
+from agents.routing import Exchange, HungUp, Stopping
 
 T = TypeVar("T")
 
@@ -22,14 +22,14 @@ async def wait_for(
     """
     if not seconds:
         return await look()
-    loop = asyncio.get_running_loop()
+    loop, hub = asyncio.get_running_loop(), exchange.db.hub
     give_up = loop.time() + seconds
     woken = asyncio.Event()
     hung_up = asyncio.ensure_future(exchange.receive())
     hung_up.add_done_callback(lambda _: woken.set())
     try:
         # Watch before the first look, or a change between the two would be missed.
-        with exchange.db.hub.watching(topic, woken.set):
+        with hub.watching(topic, woken.set), hub.watching(hub.STOPPING, woken.set):
             while True:
                 woken.clear()
                 seen = await look()
@@ -37,11 +37,14 @@ async def wait_for(
                 if pause <= 0:
                     return seen
                 del seen  # it may be megabytes
-                timer = loop.call_later(pause, woken.set)
-                await woken.wait()
-                timer.cancel()
+                if not hub.stopping:
+                    timer = loop.call_later(pause, woken.set)
+                    await woken.wait()
+                    timer.cancel()
                 if hung_up.done():
                     raise HungUp
+                if hub.stopping:
+                    raise Stopping
                 await exchange.authenticate_again()
     finally:
         hung_up.cancel()

@@ -31,9 +31,11 @@ class Hub:
     """One per web process."""
 
     RECONNECTED = "reconnected"
+    STOPPING = "stopping"
 
     def __init__(self, database_url: str) -> None:
         self.listening = False
+        self.stopping = False
         self._database_url = database_url
         self._name = secrets.token_hex(6)
         self._watchers: dict[str, set[Watcher]] = {}
@@ -56,6 +58,11 @@ class Hub:
             self._wake(topics)
             self._unsent.update(topics)
             self._has_unsent.set()
+
+    def begin_stopping(self) -> None:
+        """Tells this process's own waits, and no other's."""
+        self.stopping = True
+        self._wake([self.STOPPING])
 
     def _wake(self, topics: Collection[str]) -> None:
         for topic in topics:

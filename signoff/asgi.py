@@ -1,8 +1,10 @@
 """One web process, four doors: the API, the live socket, Slack's clicks, and Django for the pages."""
 
+import asyncio
 import gc
 import os
 import threading
+from collections.abc import Awaitable
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
@@ -16,13 +18,20 @@ pages: Any = WSGIMiddleware(get_wsgi_application(), workers=settings.PAGE_THREAD
 from agents.app import Api, Receive, Scope, Send  # noqa: E402
 from approvals.assessment import warm_up  # noqa: E402
 from approvals.live import live_socket  # noqa: E402
-from common.hub import Hub  # noqa: E402
+from common.hub import BATCH_SECONDS, Hub  # noqa: E402
 from notifications.slack.config import INTERACTIONS_PATH  # noqa: E402
 from notifications.slack.endpoint import endpoint as slack  # noqa: E402
+from signoff.logs import REQUEST_ID, begin_request  # noqa: E402
+from signoff.operations import metrics  # noqa: E402
+from signoff.operations.heartbeats import Heartbeat  # noqa: E402
 
 hub = Hub(settings.DATABASE_URL)
 api = Api(settings.DATABASE_URL, hub)
 socket = live_socket(hub)
+heartbeat = Heartbeat("web", lambda: hub.listening)
+_by_path: dict[str, Any] = {INTERACTIONS_PATH: slack}
+if settings.METRICS_TOKEN:
+    _by_path[metrics.PATH] = WSGIMiddleware(metrics.application, workers=1)  # type: ignore[arg-type]
 
 
 def _finish_loading() -> None:
@@ -30,17 +39,29 @@ def _finish_loading() -> None:
     gc.freeze()  # what was imported never becomes garbage, so collections can skip it
 
 
+def _with_id(send: Send, request_id: bytes) -> Send:
+    def sending(message: Scope) -> Awaitable[None]:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], (REQUEST_ID, request_id)]
+        return send(message)
+
+    return sending
+
+
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
-    if scope["type"] == "http" and scope["path"] == INTERACTIONS_PATH:
-        await slack(scope, receive, send)
-    elif scope["type"] == "http":
-        await (api if api.serves(scope["path"]) else pages)(scope, receive, send)
+    if scope["type"] == "http":
+        door = api if api.serves(scope["path"]) else _by_path.get(scope["path"], pages)
+        await door(scope, receive, _with_id(send, begin_request(scope["headers"])))
     elif scope["type"] == "websocket":
+        begin_request(scope["headers"])
         await socket(scope, receive, send)
     else:
         await receive()
         async with api.running():
             await send({"type": "lifespan.startup.complete"})
             threading.Thread(target=_finish_loading, daemon=True).start()
+            heartbeat.start()
             await receive()
+            await asyncio.to_thread(heartbeat.leave)
+            await asyncio.sleep(2 * BATCH_SECONDS)  # so that other processes hear of our last changes
         await send({"type": "lifespan.shutdown.complete"})

@@ -23,7 +23,7 @@ BACKLOG = 16_384
 OPEN_FILES = (65_536, 24_576, 10_240)  # macOS refuses the larger ones, though it reports no hard limit.
 KEEP_ALIVE_SECONDS = 75  # Longer than the longest wait, and than the usual proxy's idle time.
 LARGEST_SOCKET_MESSAGE = 16_384
-REQUEST_GRACE_SECONDS = 0.5
+REQUEST_GRACE_SECONDS = 8  # Docker kills after ten.
 
 
 def standard(listener: socket.socket) -> list[supervisor.Child]:
@@ -41,7 +41,8 @@ def standard(listener: socket.socket) -> list[supervisor.Child]:
 def child(name: str, *arguments: str, **options: Any) -> supervisor.Child:
     # -P: a folder named like one of our packages, where the user happens to stand, must not be imported.
     command = [sys.executable, "-P", "-u", "-m", "signoff.children", name, *arguments]
-    return supervisor.Child(name, [*command, f"--tag={supervisor.tag()}"], options)
+    command.append(f"--tag={supervisor.tag()}")
+    return supervisor.Child(name, command, options, stop_seconds=REQUEST_GRACE_SECONDS + 2)
 
 
 @click.group()
@@ -61,7 +62,9 @@ def web(descriptor: int) -> None:
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            # What is still open after the grace is a parked wait. Its client retries when we hang up.
+            from signoff.asgi import hub
+
+            hub.begin_stopping()
             asyncio.get_running_loop().call_later(REQUEST_GRACE_SECONDS, self.hang_up)
             await super().shutdown(sockets)
 
@@ -79,11 +82,12 @@ def web(descriptor: int) -> None:
         http="httptools",
         lifespan="on",
         access_log=False,
+        log_config=None,  # Its lines go through ours.
         log_level="warning",
         server_header=False,
         backlog=BACKLOG,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=3,
+        timeout_graceful_shutdown=REQUEST_GRACE_SECONDS + 1,
         ws_max_size=LARGEST_SOCKET_MESSAGE,
     )
     Server(config).run([socket.socket(fileno=descriptor)])
@@ -105,7 +109,9 @@ def worker() -> None:
     from django.conf import settings
 
     from signoff.celery import app
+    from signoff.operations.workers import watch_this_worker
 
+    watch_this_worker()
     worker_shutting_down.connect(_exit_once_idle)
     warnings.filterwarnings("ignore", message=r"(?s).*superuser privileges")  # Many lines, on every start
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
@@ -116,10 +122,12 @@ def _exit_once_idle(**_: object) -> None:
     """Celery would sit out several seconds of polling first. Tasks under way still get to finish."""
     from celery.worker import state
 
+    from signoff.operations.workers import heartbeat
+
     def watch() -> None:
         while state.active_requests:
             time.sleep(0.05)
-        os._exit(0)
+        heartbeat.leave_and_exit()
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -139,7 +147,9 @@ def slack() -> None:
 
     database.set_up_django()
     from notifications.slack import socket_mode
+    from signoff.operations.heartbeats import Heartbeat
 
+    Heartbeat("slack", socket_mode.is_connected).start_until_sigterm()
     socket_mode.main()
 
 

@@ -13,6 +13,7 @@ COMMANDS = {
     "scheduler": "signoff.commands.processes",
     "slack-socket": "signoff.commands.processes",
     "migrate": "signoff.commands.processes",
+    "doctor": "signoff.commands.doctor",
     "explain": "signoff.commands.explain",
     "policy": "signoff.commands.policy",
     "audit": "signoff.commands.export",

@@ -12,6 +12,8 @@ from django.db import InterfaceError, OperationalError, connection
 
 import signoff.celery  # noqa: F401 (names the settings, and is the app that tasks are sent through)
 from common.hub import CHANNEL
+from signoff.operations.heartbeats import Heartbeat
+from signoff.operations.workers import send_probe
 
 IDLE_SECONDS = 1.0
 # Under load, this gathers many changes into one round.
@@ -29,6 +31,7 @@ class Chore:
     work: Callable[[], bool]
     rest_seconds: float = 0
     due: float = 0
+    is_failing: bool = False
 
     def take_turn(self) -> bool:
         if time.monotonic() < self.due:
@@ -40,7 +43,9 @@ class Chore:
         except Exception:  # a fault in one must not stop the others
             logger.exception("The scheduler failed at %s.", self.name)
             self.due = time.monotonic() + AFTER_A_FAULT_SECONDS
+            self.is_failing = True
             return False
+        self.is_failing = False
         self.due = 0 if more else time.monotonic() + self.rest_seconds
         return more
 
@@ -78,13 +83,19 @@ def _chores() -> list[Chore]:
 def main() -> None:
     django.setup()
     chores = _chores()
+    # On its own thread, so that a dead broker holds up no deadline.
+    heartbeat = Heartbeat("scheduler", after_beat=send_probe)
+    heartbeat.start_until_sigterm()
     while True:
         try:
             with psycopg.connect(settings.DATABASE_URL, autocommit=True) as listener:
                 listener.execute(f"LISTEN {CHANNEL}")
                 while True:
                     started = time.monotonic()
-                    if not sum(chore.take_turn() for chore in chores):
+                    has_more = sum(chore.take_turn() for chore in chores)
+                    heartbeat.worked = True
+                    heartbeat.failing = tuple(chore.name for chore in chores if chore.is_failing)
+                    if not has_more:
                         time.sleep(max(0, started + SHORTEST_ROUND_SECONDS - time.monotonic()))
                         list(listener.notifies(timeout=IDLE_SECONDS, stop_after=1))
                     list(listener.notifies(timeout=0))

@@ -45,7 +45,7 @@ def guarded() -> Iterator[Guard]:
 def _check_pooling(guard: Guard) -> None:
     [(backend,)] = guard.execute("SELECT pg_backend_pid()")
     # Any pooler makes up a process id. One that keeps sessions whole is fine.
-    if backend != guard.info.backend_pid and not _hears_notifications(guard):
+    if backend != guard.info.backend_pid and not hears_notifications(guard):
         raise SetupError(
             "SIGNOFF_DATABASE_URL leads to a transaction pooler, where LISTEN and session locks don't work. "
             "Point it at PostgreSQL itself, and give the pooler as SIGNOFF_POOLER_URL."
@@ -57,7 +57,7 @@ def _check_pooling(guard: Guard) -> None:
                 raise SetupError("SIGNOFF_POOLER_URL and SIGNOFF_DATABASE_URL lead to different databases.")
 
 
-def _hears_notifications(listener: Guard) -> bool:
+def hears_notifications(listener: Guard) -> bool:
     channel = f"signoff_probe_{secrets.token_hex(8)}"
     listener.execute(f"LISTEN {channel}")
     with connect() as sender:

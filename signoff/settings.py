@@ -64,10 +64,12 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "signoff.middleware.PageRules",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "accounts.sessions.LiveSessions",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
@@ -148,24 +150,34 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 CSRF_FAILURE_VIEW = "signoff.middleware.stale_form"
 # Cookies ignore ports, so the demo and a real server on one machine would sign each other out.
 _installation = hashlib.sha256(b"cookies " + SECRET_KEY.encode()).hexdigest()[:6]
+SESSION_ENGINE = "accounts.session_store"
 SESSION_COOKIE_NAME = f"signoff_session_{_installation}"
 CSRF_COOKIE_NAME = f"signoff_csrf_{_installation}"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+SECURE_SSL_HOST = _public.netloc
+SECURE_HSTS_SECONDS = environment.HSTS_SECONDS if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+# HSTS preloading binds a company's whole domain for years, which is not for one app to ask.
+SILENCED_SYSTEM_CHECKS = ["security.W021"]
+TRUSTED_PROXIES = environment.trusted_proxies()
 # An edit of a 4 MiB input, percent-encoded.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
 
 BROKER_URL = environment.text("SIGNOFF_BROKER_URL")
 
+METRICS_TOKEN = environment.text("SIGNOFF_METRICS_TOKEN")
+if METRICS_TOKEN and not (len(METRICS_TOKEN) >= 16 and METRICS_TOKEN.isascii()):
+    raise datadir.SetupError("SIGNOFF_METRICS_TOKEN must be 16 or more ASCII characters, chosen at random.")
+
+_log_format = environment.text("SIGNOFF_LOG_FORMAT", "text").lower()
+if _log_format not in ("text", "json"):
+    raise datadir.SetupError(f"SIGNOFF_LOG_FORMAT must be text or json, not {_log_format!r}.")
+LOGGING_CONFIG = "signoff.logs.configure"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {
-            "class": "signoff.logs.Masking",
-            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
-        }
-    },
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"text": {"class": "signoff.logs.Text"}, "json": {"class": "signoff.logs.Json"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     # A 4xx line would put one-time links into the log.
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},

@@ -5,8 +5,10 @@ from django.urls import include, path
 
 from accounts import views as accounts
 from insights.views import insights
+from signoff.operations.page import status
 
 urlpatterns = [
+    path("admin/status", status, name="status"),
     path("accounts/", include("accounts.signin.urls")),
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),

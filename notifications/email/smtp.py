@@ -1,7 +1,8 @@
 """Handing one message to the mail server."""
 
 import smtplib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from email.message import EmailMessage
 
 from notifications.channel import Outage, Rejected, Undelivered
@@ -22,7 +23,8 @@ def transmit(server: MailServer, message: EmailMessage, address: str) -> None:
         raise Rejected("This address can't be written in ASCII, which SMTP needs") from None
     message["From"], message["To"] = server.sender, to
     try:
-        _converse(server, message, to)
+        with _session(server) as smtp:
+            smtp.send_message(message, server.sender.addr_spec, [to])
     except smtplib.SMTPRecipientsRefused as error:
         raise _refusal(*error.recipients[to]) from None
     except smtplib.SMTPDataError as error:
@@ -33,7 +35,17 @@ def transmit(server: MailServer, message: EmailMessage, address: str) -> None:
         raise Outage(f"Can't send through {server.host} port {server.port}: {error}") from None
 
 
-def _converse(server: MailServer, message: EmailMessage, to: str) -> None:
+def check(server: MailServer) -> None:
+    """Goes as far as signing in, and sends nothing."""
+    try:
+        with _session(server):
+            pass
+    except OSError as error:
+        raise Outage(f"Can't use {server.host} port {server.port}: {error}") from None
+
+
+@contextmanager
+def _session(server: MailServer) -> Iterator[smtplib.SMTP]:
     with closing(_connect(server)) as smtp:
         smtp.ehlo_or_helo_if_needed()
         if server.tls == "starttls":
@@ -42,7 +54,7 @@ def _converse(server: MailServer, message: EmailMessage, to: str) -> None:
             smtp.starttls()  # unverified, as between mail servers: the alternative is no encryption
         if server.password:
             smtp.login(server.username, server.password)
-        smtp.send_message(message, server.sender.addr_spec, [to])
+        yield smtp
         with suppress(OSError):  # the message has been taken, however the goodbye goes
             smtp.quit()
 

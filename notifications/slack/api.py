@@ -85,6 +85,11 @@ def replace_modal(view_id: str, view: Block) -> None:
         _web_client(REPLY_SECONDS).views_update(view_id=view_id, view=view)
 
 
+def check_token() -> None:
+    with _explained():
+        _web_client().auth_test()
+
+
 def socket_url() -> str:
     """For one Socket Mode connection."""
     advice = "Check that Socket Mode is on, and that SIGNOFF_SLACK_APP_TOKEN has the connections:write scope."

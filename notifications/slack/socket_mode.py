@@ -24,6 +24,11 @@ PING_SECONDS = 5
 RETIRED_SECONDS = 15
 
 logger = logging.getLogger(__name__)
+_open: set[ClientConnection] = set()
+
+
+def is_connected() -> bool:
+    return bool(_open)
 
 
 def main() -> None:
@@ -51,6 +56,7 @@ async def _stay_connected() -> None:
 
 
 async def _listen(socket: ClientConnection, ended: asyncio.Event, tasks: asyncio.TaskGroup) -> None:
+    _open.add(socket)
     with suppress(ConnectionClosed, TimeoutError):
         async with asyncio.timeout(None) as limit:
             async for frame in socket:
@@ -60,6 +66,7 @@ async def _listen(socket: ClientConnection, ended: asyncio.Event, tasks: asyncio
                     limit.reschedule(asyncio.get_running_loop().time() + RETIRED_SECONDS)
                 elif "envelope_id" in envelope:
                     tasks.create_task(_acknowledge(socket, envelope))
+    _open.remove(socket)
     ended.set()
     await socket.close()
 

@@ -8,7 +8,7 @@ import pytest
 from harness.api import ok, refused
 from harness.team import events, sql
 
-from signoff.logs import Masking
+from signoff.logs import Text
 
 SECRET = "hunter2-s3cret"
 COMMAND = f"DB_PASSWORD={SECRET} ./migrate"
@@ -161,4 +161,4 @@ def test_long_goals_and_outputs_are_shortened_and_say_so(agent, reviewer):
 
 def test_a_log_line_is_masked():
     record = logging.makeLogRecord({"msg": "Failing row contains (%s)", "args": (COMMAND,)})
-    assert Masking().format(record) == "Failing row contains (DB_PASSWORD=[secret] ./migrate)"
+    assert Text().format(record).endswith(": Failing row contains (DB_PASSWORD=[secret] ./migrate)")

@@ -361,6 +361,9 @@ class Slack:
         self.invalid.append((error, faults))
         return _refused(error)
 
+    def _auth_test(self, body):
+        return _done(team_id=TEAM)
+
     def _apps_connections_open(self, body):
         self._tickets.add(ticket := str(next(self._numbers)))
         return _done(url=f"ws://127.0.0.1:{self.port}/socket?ticket={ticket}")

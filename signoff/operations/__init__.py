@@ -1,0 +1,1 @@
+"""What whoever runs Signoff looks at: heartbeats, the status page, metrics and `signoff doctor`."""
