@@ -11,14 +11,21 @@ from common.steps import Action, Query
 ACCESS_CHANGED = "access"
 
 _HOLDER_OF_TOKEN = """
-SELECT token.workspace_id, agent.id, agent.name, agent.max_pending, person.id, person.email, membership.roles
+WITH found AS (SELECT token.id AS token_id, token.workspace_id, agent.id AS agent_id, agent.name,
+  agent.max_pending, person.id AS user_id, person.email, membership.roles
 FROM accounts_token token
 LEFT JOIN accounts_agent agent ON agent.id = token.agent_id
 LEFT JOIN accounts_user person ON person.id = token.user_id AND person.is_active
 LEFT JOIN accounts_membership membership
   ON membership.user_id = person.id AND membership.workspace_id = token.workspace_id
-WHERE token.hash = %(hash)s AND token.revoked_at IS NULL
+WHERE token.hash = %(hash)s AND token.revoked_at IS NULL AND coalesce(token.expires_at > now(), true)
   AND (agent.id IS NOT NULL OR cardinality(membership.roles) > 0)
+), noted AS (
+  INSERT INTO accounts_tokenuse (token_id, at) SELECT token_id, now() FROM found WHERE NOT EXISTS (
+    SELECT FROM accounts_tokenuse WHERE token_id = found.token_id AND at > now() - interval '1 minute')
+  ON CONFLICT (token_id) DO UPDATE SET at = excluded.at
+)
+SELECT workspace_id, agent_id, name, max_pending, user_id, email, roles FROM found
 """
 
 
@@ -30,7 +37,7 @@ def hashed(secret: str) -> str:
 def holder_of(token_hash: str) -> Action[Actor]:
     rows = yield Query(_HOLDER_OF_TOKEN, {"hash": token_hash})
     if not rows:
-        raise Refusal(401, "bad_token", "This token is unknown or has been revoked.")
+        raise Refusal(401, "bad_token", "This token is unknown, has expired or has been revoked.")
     workspace_id, agent_id, agent_name, max_pending, user_id, email, roles = rows[0]
     if agent_id:
         return Actor("agent", agent_id, agent_name, workspace_id, "api", max_pending=max_pending)
@@ -39,6 +46,8 @@ def holder_of(token_hash: str) -> Action[Actor]:
 
 def memberships_of(user: User) -> list[Membership]:
     active = Membership.objects.filter(user=user, user__is_active=True, roles__len__gt=0)
+    if user.proven_in_generation is not None:
+        active = active.filter(first_generation__lte=user.proven_in_generation)
     return list(active.select_related("workspace", "user").order_by("workspace_id"))
 
 
@@ -51,6 +60,10 @@ def person(user: User, workspace_id: int, channel: str) -> Actor:
     for membership in memberships_of(user):
         if membership.workspace_id == workspace_id:
             return as_actor(membership, channel)
+    if channel == "slack" and user.memberships.filter(workspace=workspace_id, roles__len__gt=0).exists():
+        raise Forbidden(
+            "Your Slack link has ended in this workspace. Unlink it in Settings, then link again."
+        )
     raise Forbidden("You have no role in this workspace.")
 
 

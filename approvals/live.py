@@ -14,7 +14,6 @@ from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from channels.sessions import CookieMiddleware
 from django.conf import settings
-from django.contrib.auth import get_user
 from django.db import OperationalError
 from django.db.models import Q
 from django.utils import timezone
@@ -22,6 +21,7 @@ from pydantic import BaseModel, ValidationError
 
 from accounts.access import ACCESS_CHANGED, person
 from accounts.models import User
+from accounts.sessions import user_of_session
 from approvals import topics
 from approvals.models import Run, Viewing
 from audit.actors import Actor
@@ -134,7 +134,7 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _identify(self) -> Actor | None:
         key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
         request: Any = SimpleNamespace(session=import_module(settings.SESSION_ENGINE).SessionStore(key))
-        user = get_user(request)
+        user = user_of_session(request)
         with suppress(KeyError, ValueError, Refusal):
             if isinstance(user, User):
                 return person(

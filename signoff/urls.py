@@ -16,6 +16,7 @@ urlpatterns = [
     path("accounts/link/<secret>", accounts.sign_in_by_link, name="sign_in_by_link"),
     path("accounts/workspace", accounts.switch_workspace, name="switch_workspace"),
     path("history/insights", insights, name="insights"),
+    path("", include("signoff.administration.urls")),
     path("", include("approvals.urls")),
     path("", include("notifications.urls")),
 ]

@@ -172,6 +172,12 @@ def revoke_all(actor: Actor, cause: str) -> Action[int]:
     return _revoke(actor, "given.workspace_id = %(id)s", {"id": actor.workspace_id}, {"cause": cause})
 
 
+def revoke_those_of(actor: Actor, author_id: int) -> Action[int]:
+    params = {"id": actor.workspace_id, "author": author_id}
+    which = "given.workspace_id = %(id)s AND given.author_id = %(author)s"
+    return _revoke(actor, which, params, {"cause": "deactivated"})
+
+
 def _revoke(actor: Actor, which: str, params: dict[str, Any], data: dict[str, str]) -> Action[int]:
     revoked = yield Query(
         f"""UPDATE policy_grant given SET revoked_at = now() FROM approvals_call call

@@ -18,11 +18,13 @@ from common.errors import Forbidden, Invalid
 from common.steps import Action, Query, transactional
 
 _DECISIONS = ("approved", "voted", "edited", "denied", "redirected", "answered")
+_ABOUT_ROLES = ("added", "changed", "slack", "invit", "joined", "unlocked", "reclaimed")
+_ACTIVATIONS = ("deactivated", "account_deactivated", "reactivated")
 # Each has a label, and the starts of the kinds in it.
 TOPICS = {
     "decisions": ("Decisions", tuple(f"call.{each}" for each in _DECISIONS)),
     "sign_ins": ("Sign-ins", ("person.sign",)),
-    "roles": ("Roles and teams", ("person.added", "person.changed", "person.slack", "team.")),
+    "roles": ("Roles and teams", (*(f"person.{each}" for each in _ABOUT_ROLES + _ACTIVATIONS), "team.")),
     "tokens": ("Tokens and agents", ("token.", "agent.")),
     "reveals": ("Revealed secrets", ("call.secret_revealed",)),
     "exports": ("Exports", ("history.exported",)),

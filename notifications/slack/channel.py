@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
+from django.db.models import F
 from django.utils import timezone
 
 from accounts.models import SlackIdentity, Team
@@ -86,7 +87,9 @@ def _channels(workspace_id: int, people: dict[str, Recipient]) -> dict[str, Reci
 
 
 def _people(workspace_id: int) -> dict[str, Recipient]:
-    identities = SlackIdentity.objects.filter(user__memberships__workspace=workspace_id).order_by("id")
+    identities = SlackIdentity.objects.filter(
+        user__memberships__workspace=workspace_id, user__memberships__first_generation__lte=F("generation")
+    ).order_by("id")
     latest = dict(identities.values_list("user", "slack_user_id"))
     return {
         f"person {reviewer.id}": Recipient(

@@ -38,6 +38,7 @@ def user_of(member: Member) -> User:
         raise Unlinked
     if not identity.user.is_active:
         raise Forbidden("Your Signoff account has been deactivated.")
+    identity.user.proven_in_generation = identity.generation
     return identity.user
 
 

@@ -9,6 +9,7 @@ import click
 from audit.actors import Actor
 
 in_workspace = click.option("--workspace", metavar="NAME", help="Without it, the default workspace.")
+expiring = click.option("--expires-in", "days", type=int, metavar="DAYS", help="The new token's lifetime.")
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def operating(workspace: str | None = None, *, must_exist: bool = False) -> Iter
 
 @click.group()
 def user() -> None:
-    """Add and remove people, and link them to Slack."""
+    """Add, invite, deactivate and unlock people, and link them to Slack."""
 
 
 @user.command("add")
@@ -62,6 +63,62 @@ def remove_user(email: str, roles: tuple[str, ...], workspace: str | None) -> No
         click.echo(f"Roles left: {', '.join(left) or 'none'}")
 
 
+@user.command("invite")
+@click.argument("email")
+@click.option("--role", "roles", multiple=True, required=True, help="reviewer, auditor or admin. Repeatable.")
+@in_workspace
+def invite_user(email: str, roles: tuple[str, ...], workspace: str | None) -> None:
+    """Print an invitation's link, and email one if email is set up."""
+    with operating(workspace) as actor:
+        from accounts import actions
+        from notifications.channel import Undelivered
+        from notifications.email.invitations import send_invitation
+
+        invited = actions.invite(actor, email, roles)
+        click.echo(invited.link_to_show)
+        try:
+            send_invitation(invited)
+        except Undelivered as failure:
+            click.echo(f"The email was not sent. {failure}", err=True)
+
+
+@user.command("deactivate")
+@click.argument("email")
+@click.option("--workspace", metavar="NAME", help="Only there. Without it, the whole account.")
+def deactivate_user(email: str, workspace: str | None) -> None:
+    """End a person's sessions, tokens, Slack link and remembered approvals. Their history stays."""
+    with operating(workspace, must_exist=True) as actor:
+        from accounts import actions
+
+        (actions.deactivate_account if workspace is None else actions.deactivate)(actor, email)
+        click.echo(f"Deactivated {email.strip()} in {'every' if workspace is None else 'that'} workspace.")
+
+
+@user.command("reactivate")
+@click.argument("email")
+@click.option("--role", "roles", multiple=True, help="Without it, the roles that they had. Repeatable.")
+@in_workspace
+def reactivate_user(email: str, roles: tuple[str, ...], workspace: str | None) -> None:
+    """Let a person back into a workspace. For a whole account, use `unlock`."""
+    with operating(workspace, must_exist=True) as actor:
+        from accounts import actions
+
+        membership = actions.reactivate(actor, email, roles or None)
+        click.echo(f"{membership.user}: {', '.join(membership.roles) or 'no role'}")
+
+
+@user.command("unlock")
+@click.argument("email")
+@in_workspace
+def unlock_user(email: str, workspace: str | None) -> None:
+    """Reactivate a person, clear their wrong tries and second factor, and print a link that signs them in."""
+    with operating(workspace, must_exist=True) as actor:
+        from accounts import actions
+
+        click.echo(actions.unlock(actor, email))
+        click.echo("It works once. `signoff user add --password-stdin` replaces a lost password.", err=True)
+
+
 def _read_password() -> str:
     if sys.stdin.isatty():
         return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
@@ -91,14 +148,15 @@ def link_slack(email: str, team_id: str, user_id: str, workspace: str | None) ->
 
 @click.group()
 def token() -> None:
-    """Create, list and revoke API tokens."""
+    """Create, list, rotate and revoke API tokens."""
 
 
 @token.command("create")
 @click.option("--agent", "agent_name", metavar="NAME", help="For this agent, which is created if it is new.")
 @click.option("--user", "email", metavar="EMAIL", help="For this person.")
+@expiring
 @in_workspace
-def create_token(agent_name: str | None, email: str | None, workspace: str | None) -> None:
+def create_token(agent_name: str | None, email: str | None, days: int | None, workspace: str | None) -> None:
     """Print a new token. It can't be shown again."""
     if (agent_name is None) == (email is None):
         raise click.UsageError("Give either --agent NAME or --user EMAIL.")
@@ -106,24 +164,45 @@ def create_token(agent_name: str | None, email: str | None, workspace: str | Non
         from accounts import actions
 
         if agent_name is not None:
-            click.echo(actions.create_agent_token(actor, agent_name))
+            click.echo(actions.create_agent_token(actor, agent_name, days))
         elif email is not None:
-            click.echo(actions.create_user_token(actor, email))
+            click.echo(actions.create_user_token(actor, email, days))
+
+
+@token.command("rotate")
+@click.argument("number", type=int)
+@click.option(
+    "--overlap", default=24, metavar="HOURS", show_default=True, help="How long the old one works on."
+)
+@expiring
+@in_workspace
+def rotate_token(number: int, overlap: int, days: int | None, workspace: str | None) -> None:
+    """Print a token that replaces the one with this NUMBER in `signoff token list`."""
+    with operating(workspace) as actor:
+        from accounts import actions
+
+        click.echo(actions.rotate_token(actor, number, overlap, days))
 
 
 @token.command("list")
 @in_workspace
 def list_tokens(workspace: str | None) -> None:
     """List tokens by number, with the first characters of each."""
-    rows = [("NUMBER", "BEGINS", "CREATED", "STATE", "HOLDER")]
+    rows = [("NUMBER", "BEGINS", "CREATED", "EXPIRES", "LAST USED", "STATE", "HOLDER")]
     with operating(workspace) as actor:
+        from django.db.models import F
+
         from accounts.models import Token
 
         tokens = Token.objects.filter(workspace=actor.workspace_id).select_related("agent", "user")
-        for found in tokens.order_by("pk"):
+        for found in tokens.annotate(used_at=F("last_use__at")).order_by("pk"):
             holder = f"agent {found.agent.name}" if found.agent else f"user {found.user}"
-            state = "revoked" if found.revoked_at else "live"
-            rows.append((str(found.pk), found.prefix, f"{found.created_at:%Y-%m-%d}", state, holder))
+            expires, used = (
+                f"{moment:%Y-%m-%dT%H:%MZ}" if moment else "never"
+                for moment in (found.expires_at, found.used_at)
+            )
+            created = f"{found.created_at:%Y-%m-%d}"
+            rows.append((str(found.pk), found.prefix, created, expires, used, found.state, holder))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -185,7 +264,7 @@ def set_team(name: str, add: tuple[str, ...], remove: tuple[str, ...], workspace
 
 @click.group()
 def workspace() -> None:
-    """Add workspaces."""
+    """Add and rename workspaces."""
 
 
 @workspace.command("add")
@@ -196,6 +275,17 @@ def add_workspace(name: str) -> None:
         from accounts import actions
 
         click.echo(f"Added the workspace {actions.add_workspace(name).name}.")
+
+
+@workspace.command("rename")
+@click.argument("name")
+@click.argument("new_name")
+def rename_workspace(name: str, new_name: str) -> None:
+    """Rename a workspace. If SIGNOFF_OIDC_GROUPS names it, change that too."""
+    with operating(name, must_exist=True) as actor:
+        from accounts import actions
+
+        click.echo(f"It is now called {actions.rename_workspace(actor, new_name)}.")
 
 
 one_agent = click.option("--agent", "name", metavar="NAME", help="Without it, the whole workspace.")

@@ -1,0 +1,1 @@
+"""The pages for people, agents, tokens and workspaces. They are up here because invitations are emailed."""
