@@ -26,6 +26,9 @@ LONGEST_RETRY_AFTER_SECONDS = 3600
 # Open pages are refreshed for this many runs at most.
 MOST_ANNOUNCED = 100
 
+# A server that refuses one message may quote it, so its words stay out of the log.
+SEE_DELIVERIES = "Settings, Deliveries has the cause."
+
 logger = logging.getLogger(__name__)
 
 _CALLS = """WITH changed AS (
@@ -103,7 +106,8 @@ def failed(
     if isinstance(failure, Rejected):
         _give_up(first, tried, recipient, cause)
     else:
-        logger.warning("The %s message for call %s failed for now: %s", channel.name, first.call_id, cause)
+        why = cause if is_outage else SEE_DELIVERIES
+        logger.warning("The %s message for call %s failed for now: %s", channel.name, first.call_id, why)
         if channel.gives_up_after:
             # An outage lets few messages be tried, so those behind must run out of time without a try.
             held_up = gathering.waiting_for_recipient(first) if is_outage else tried
@@ -118,7 +122,7 @@ def _give_up(first: Delivery, deliveries: QuerySet[Delivery], recipient: Recipie
     untold = list(deliveries.filter(state=State.WAITING).values_list("call", "about"))
     if count := _close(deliveries, State.FAILED, error=cause):
         logger.warning(
-            "Gave up on %s by %s, first for call %s: %s", count, first.channel, first.call_id, cause
+            "Gave up on %s by %s, first for call %s: %s", count, first.channel, first.call_id, SEE_DELIVERIES
         )
         _log("notification.failed", first, recipient, untold, error=cause)
 

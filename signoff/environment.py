@@ -1,9 +1,12 @@
 """Reading `SIGNOFF_*` variables as people type them."""
 
+import ipaddress
 import os
 from urllib.parse import urlsplit
 
 from signoff.datadir import SetupError
+
+HSTS_SECONDS = 365 * 24 * 3600
 
 
 def text(name: str, default: str = "") -> str:
@@ -18,6 +21,17 @@ def seconds(name: str, default: float) -> float:
     if not 0 < number < 1e9:
         raise SetupError(f"{name} must be a number of seconds above 0, not {text(name)!r}.")
     return number
+
+
+def trusted_proxies() -> list[str]:
+    typed = text("SIGNOFF_TRUSTED_PROXIES", "127.0.0.1, ::1")
+    entries = [] if typed.lower() == "none" else typed.replace(",", " ").split()
+    try:
+        return [str(ipaddress.ip_network(entry.strip("[]"), strict=False)) for entry in entries]
+    except ValueError:
+        raise SetupError(
+            f"SIGNOFF_TRUSTED_PROXIES must list addresses or networks, as in 10.0.0.0/8, not {typed!r}."
+        ) from None
 
 
 def public_url() -> str:

@@ -8,10 +8,10 @@ from django.shortcuts import render
 
 from common.errors import Forbidden, NotFound, Refusal
 
+WRONG_HOST = "Signoff does not answer under this name. Set SIGNOFF_PUBLIC_URL to the address you use."
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "X-Frame-Options": "DENY",
     "Cache-Control": "no-store",
 }
 
@@ -24,8 +24,7 @@ class PageRules:
         try:
             request.get_host()  # refuses a name that isn't ours, which is what stops DNS rebinding
         except DisallowedHost:
-            detail = "Signoff does not answer under this name. Set SIGNOFF_PUBLIC_URL to the address you use."
-            response = refusal_page(request, Refusal(400, "wrong_host", detail))
+            response = refusal_page(request, Refusal(400, "wrong_host", WRONG_HOST))
         else:
             response = self.get_response(request)
         for name, value in HEADERS.items():

@@ -26,7 +26,9 @@ class Webhooks(Channel):
 
     def recipients(self, workspace_id: int) -> dict[str, Recipient]:
         return {
-            str(each.pk): Recipient(each.url, partial(_wants, each), lane=str(each.pk), name=each.name)
+            str(each.pk): Recipient(
+                each.url_fingerprint, partial(_wants, each), lane=str(each.pk), name=each.name
+            )
             for each in Endpoint.objects.filter(workspace=workspace_id, off_because="")
         }
 

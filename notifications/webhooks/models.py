@@ -1,14 +1,19 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils.crypto import salted_hmac
 
 from accounts.models import Workspace
+from common.encryption import Undecryptable, decrypt, encrypt
+
+URL_LOST = "Its address was saved under another secret key, so it can't be read. Enter the address again"
 
 
 class Endpoint(models.Model):
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
     # What everyone but admins sees of it, since a URL often holds a key.
     name = models.TextField()
-    url = models.TextField()
+    encrypted_url = models.TextField()
+    url_fingerprint = models.TextField()
     events = ArrayField(models.TextField())
     allows_private = models.BooleanField()
     # Why it gets nothing. Empty while it is on.
@@ -22,4 +27,19 @@ class Endpoint(models.Model):
     workspace_id: int
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["workspace", "url"], name="endpoint_url_is_unique")]
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "url_fingerprint"], name="endpoint_url_is_unique")
+        ]
+
+    @property
+    def url(self) -> str:
+        """Empty if the secret key has been replaced, which must not hold up other deliveries."""
+        try:
+            return decrypt(self.encrypted_url)
+        except Undecryptable:
+            return ""
+
+    @url.setter
+    def url(self, url: str) -> None:
+        self.encrypted_url = encrypt(url)
+        self.url_fingerprint = salted_hmac("webhook address", url, algorithm="sha256").hexdigest()

@@ -14,7 +14,7 @@ from notifications.channel import Outage, Rejected, Undelivered
 from notifications.hosts import verifying
 from notifications.webhooks import signing
 from notifications.webhooks.addresses import Target, is_public, target_of
-from notifications.webhooks.models import Endpoint
+from notifications.webhooks.models import URL_LOST, Endpoint
 
 TIME_LIMIT_SECONDS = 15.0
 # So that a host whose first address is dead has time left for its others.
@@ -33,7 +33,9 @@ class Gone(Rejected):
 
 def post(endpoint: Endpoint, message_id: str, body: bytes) -> None:
     """Raises `Undelivered`, whose text holds neither the URL's path nor anything that the endpoint wrote."""
-    target = target_of(endpoint.url, endpoint.allows_private)
+    if not (url := endpoint.url):
+        raise Undelivered(URL_LOST)
+    target = target_of(url, endpoint.allows_private)
     headers = {"Content-Type": "application/json", "User-Agent": "Signoff", "Connection": "close"}
     headers |= signing.headers(endpoint, message_id, body)
     deadline = time.monotonic() + TIME_LIMIT_SECONDS

@@ -14,14 +14,15 @@ from notifications.views import settings_page
 from notifications.webhooks import actions, signing
 from notifications.webhooks.actions import Choices
 from notifications.webhooks.events import MEANINGS
-from notifications.webhooks.models import Endpoint
+from notifications.webhooks.models import URL_LOST, Endpoint
 
 _BLANK = Choices("", "", list(MEANINGS), allows_private=False)
 
 
 def _page(request: PageRequest, status: int = 200, **context: Any) -> HttpResponse:
     usual = {"endpoints": actions.endpoints(request.actor), "meanings": MEANINGS, "blank": _BLANK}
-    return settings_page(request, "webhooks/settings.html", usual | {"now": timezone.now()} | context, status)
+    usual |= {"now": timezone.now(), "url_lost": URL_LOST}
+    return settings_page(request, "webhooks/settings.html", usual | context, status)
 
 
 def _with_secret(request: PageRequest, endpoint: Endpoint) -> HttpResponse:

@@ -7,7 +7,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("accounts", "0002_defaults_and_notices"),
+        ("accounts", "0001_initial"),
     ]
 
     operations = [
@@ -21,7 +21,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.TextField()),
-                ("url", models.TextField()),
+                ("encrypted_url", models.TextField()),
+                ("url_fingerprint", models.TextField()),
                 (
                     "events",
                     django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None),
@@ -40,7 +41,9 @@ class Migration(migrations.Migration):
             ],
             options={
                 "constraints": [
-                    models.UniqueConstraint(fields=("workspace", "url"), name="endpoint_url_is_unique")
+                    models.UniqueConstraint(
+                        fields=("workspace", "url_fingerprint"), name="endpoint_url_is_unique"
+                    )
                 ],
             },
         ),
