@@ -10,7 +10,7 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from accounts import actions
-from accounts.models import Membership, OneTimeLink, Role, SlackIdentity, Token, User, Workspace
+from accounts.models import Invitation, Membership, OneTimeLink, Role, SlackIdentity, Token, User, Workspace
 from approvals.actions import pausing, recovering, remembering, requesting
 from approvals.models import WITH_DEADLINE, Call, Run
 from audit import sealer
@@ -80,6 +80,9 @@ def _revoke_in_workspace(actor: Actor, revoked: Counter[str]) -> None:
     for token_id in tokens.values_list("pk", flat=True):
         actions.revoke_token(actor, token_id)
         revoked["tokens"] += 1
+    for email in Invitation.objects.filter(workspace=actor.workspace_id).values_list("email", flat=True):
+        actions.revoke_invitation(actor, email)
+        revoked["invitations"] += 1
     revoked["remembered approvals"] += run(remembering.revoke_all(actor, "restored"))
     linked = SlackIdentity.objects.filter(user__memberships__workspace=actor.workspace_id)
     for identity in linked.select_related("user"):

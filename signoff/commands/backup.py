@@ -94,15 +94,16 @@ def _next_steps(report: "Report", current: bool) -> Iterator[str]:
     if not current:
         admins = sorted({email for workspace in report.workspaces for email in workspace.admins})
         yield (
-            "Before you start this one, deactivate whoever has left since the backup, and take away roles "
-            f"that were taken away. The admins are: {', '.join(admins) or 'nobody'}."
+            "Before you start this one, run `signoff user deactivate EMAIL` for whoever has left since the "
+            "backup, and `signoff user remove EMAIL --role ROLE` for each role that was taken away. "
+            f"The admins are: {', '.join(admins) or 'nobody'}."
         )
         yield (
             "People sign in again by single sign-on or a password reset. Without email, set a password with "
             "`signoff user add EMAIL --role ROLE --password-stdin`."
         )
         yield "Give each agent a new token (`signoff token create --agent NAME`), and switch webhooks on."
-        yield "Repeat what was done since the backup: changes of policy, stopped runs, pauses and erasures."
+    yield "Repeat what was done since the backup: changes of policy, stopped runs, pauses and erasures."
     yield "Run `signoff serve`. For each marked call, find out whether it ran before you approve it."
     resuming = (f"`signoff resume --workspace {shlex.quote(each.name)}`" for each in report.workspaces)
     yield f"Let agents work again: {', '.join(resuming)}."

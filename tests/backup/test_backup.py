@@ -32,6 +32,7 @@ from notifications.webhooks.models import Endpoint
 person = actions.add_user(actor, {PERSON!r}, ["reviewer", "admin"], {PASSWORD!r})
 actions.add_user(actor, "colleague@example.com", ["reviewer"])
 actions.link_slack(actor, person, "T1", "U1")
+actions.invite(actor, "invited@example.com", ["admin"])
 second = actions.add_workspace("second")
 Endpoint.objects.create(workspace=second, url="http://127.0.0.1/", events=[], allows_private=False)
 apply_policy(actor, {POLICY!r})
@@ -154,6 +155,7 @@ def test_a_restore_undoes_nothing_that_happened_since(past, tmp_path):
         assert "Warning" not in said
         for what in ("tokens (2)", "remembered approvals (1)", "Slack links (1)", "webhooks (1)"):
             assert what in said
+        assert "invitations (1)" in said
         for name in ("secret_key", "another.key"):
             assert (server.data_dir / name).read_bytes() == (past.server.data_dir / name).read_bytes()
             assert (server.data_dir / name).stat().st_mode & 0o777 == 0o600
@@ -219,7 +221,8 @@ def test_a_restore_undoes_nothing_that_happened_since(past, tmp_path):
 
 
 def test_a_stopped_install_of_an_older_schema_moves_to_an_outside_server(past, postgres, tmp_path):
-    past.server.cli("backup", tmp_path / "last.zip")
+    piped = subprocess.check_output([SIGNOFF, "backup", "-"], env=past.server.environment())
+    (tmp_path / "last.zip").write_bytes(piped)
 
     def older(manifest):
         manifest["migrations"].remove(["notifications", "0002_erasure"])
