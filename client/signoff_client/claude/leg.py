@@ -28,7 +28,7 @@ from ..origins.conversation import Said
 from ..output import clean_text
 from ..records import Call, Conversation, JsonObject, Run, ToolCall
 from . import answers
-from .asking import is_subagents_question, tool_name
+from .asking import has_form, is_subagents_question, tool_name
 from .options import with_hooks
 from .permits import Permits
 
@@ -57,7 +57,7 @@ class Leg:
         self._paused: dict[str, ToolCall] = {}
         self._reasons: dict[str, str] = {}
         self._said: dict[str | None, str] = {}
-        self._structured = False
+        self._structured = self._has_form = False
         self._prompt: str | None = None
         self._over = False  # After an error the SDK takes a moment to stop the CLI.
         # A redirect or a stop. It ends the turn, so that the model does nothing more on its old plan.
@@ -82,6 +82,7 @@ class Leg:
         self, prompt: str | None, options: ClaudeAgentOptions, on_message: Callable[[Message], object] | None
     ) -> None:
         self._structured = options.output_format is not None
+        self._has_form = has_form(options)
         self._prompt = prompt
         options = with_hooks(
             replace(options, can_use_tool=self._refuse),
@@ -104,7 +105,7 @@ class Leg:
             self._permits.abandon()
 
     async def _before_tool(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
-        id, tool, input = event["tool_use_id"], tool_name(event), event["tool_input"]
+        id, tool, input = event["tool_use_id"], tool_name(event, self._has_form), event["tool_input"]
         if self._unseen and self._unseen.call_id == id:
             self._unseen = None
         if self._over:
@@ -113,7 +114,7 @@ class Leg:
             return _end_turn(self.halted_by, event)
         if id in self._refused:
             return answers.deny(self._refused[id])
-        if is_subagents_question(event):
+        if is_subagents_question(event, tool):
             return answers.deny(ASK_YOUR_PARENT)
         if tool == "StructuredOutput" and self._structured:
             return answers.allow(input)  # The run's final answer, with no effect of its own.

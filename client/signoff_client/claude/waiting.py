@@ -19,7 +19,7 @@ from ..gate import Gate, IfPending, Permit
 from ..output import clean_text
 from ..records import JsonObject, ToolCall
 from . import answers
-from .asking import is_subagents_question, tool_name
+from .asking import has_form, is_subagents_question, tool_name
 from .options import HOOK_SECONDS, hardened, provenance_of, with_hooks
 from .permits import Permits
 
@@ -56,6 +56,7 @@ class _Keeper:
         self._timeout = timeout
         self._provenance = provenance_of(options, gate.provenance)
         self._structured = options.output_format is not None
+        self._has_form = has_form(options)
         self._goals: dict[str, str] = {}
         self._asked: dict[str | None, tuple[ToolCall, float]] = {}
         self._permits = Permits(gate)
@@ -78,8 +79,8 @@ class _Keeper:
     async def before_tool(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
         """The gate proper: the CLI would let reads, among others, go by without `can_use_tool`."""
         run, id, input = (event[name] for name in ("session_id", "tool_use_id", "tool_input"))
-        tool = tool_name(event)
-        if is_subagents_question(event):
+        tool = tool_name(event, self._has_form)
+        if is_subagents_question(event, tool):
             return answers.deny(ASK_YOUR_PARENT)
         if tool == "StructuredOutput" and self._structured:
             return answers.allow(input)
