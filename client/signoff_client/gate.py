@@ -17,7 +17,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 from . import observing
-from .api import Api, Outcome
+from .api import Outcome
 from .asking import FORM_TOOL
 from .client import AsyncClient, Client
 from .errors import (
@@ -38,6 +38,7 @@ from .exchange import warn
 from .heartbeat import Heartbeat
 from .records import Call, Conversation, JsonObject, Provenance, ToolCall
 from .steps import Blocking, Sleep, Steps
+from .submitting import offer, offer_or_queue, once_let_through, preconditions_of, with_origins
 
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
 PARTING_SECONDS = 2.0
@@ -65,76 +66,6 @@ def in_run(
         yield key
     finally:
         _current_run.reset(previous)
-
-
-def _preconditions(request: ToolCall, of_files: JsonObject) -> JsonObject:
-    """What must still be true when the call runs. Read at submit, and again at claim."""
-    return of_files | (request.check() if request.check else {})
-
-
-def _with_origins(request: ToolCall) -> Steps[ToolCall]:
-    """Notes where the input's values came from. It is only a hint, so it never keeps a call from going on."""
-    conversation, given = request.conversation, request.evidence or {}
-    if conversation is None or "origins" in given:
-        return request
-    from .origins.finding import values_in
-
-    try:
-        if values := values_in(request):
-            from .origins.tracing import clues, trace
-
-            found = yield Blocking(lambda: trace(values, request.goal, conversation(clues(values))))
-            if "unknowns" in found:
-                found["unknowns"] = [*given.get("unknowns", ()), *found["unknowns"]]
-            request = request._replace(evidence=given | found or request.evidence)
-    except Exception as error:
-        warn("Where the call's values came from is not noted. %r", error)
-    return request._replace(conversation=None)
-
-
-def _submit(api: Api, request: ToolCall, attempt: str | None, *, queue: bool = False) -> Steps[Call]:
-    """Without `queue`, a new call that needs a person raises `Pending`."""
-    look = partial(observing.look, request)
-    of_files, observed = (yield Blocking(look)) if observing.needs_disk(request) else look()
-    facts = _preconditions(request, of_files)
-    try:
-        return (
-            yield from api.submit(
-                request, preconditions=facts or None, observed=observed or None, attempt=attempt, queue=queue
-            )
-        )
-    except ApiError as error:
-        if attempt and [each["field"] for each in error.problem.get("errors", [])] == ["preconditions"]:
-            # It is stored already, with preconditions. Fetch it unclaimed, to learn which to read again.
-            return (yield from _submit(api, request, None, queue=queue))
-        if error.code != "needs_approval":
-            raise
-        raise Pending(request._replace(inspect=error.problem.get("inspect") or {})) from None
-
-
-def _queue(api: Api, request: ToolCall, attempt: str | None = None) -> Steps[Call]:
-    """A command is offered first, to learn where to look. If it is allowed, that is its only request."""
-    if request.tool in observing.SHELL_TOOLS and request.inspect is None:
-        try:
-            return (yield from _submit(api, request, attempt))
-        except Pending as pending:
-            request = pending.request
-    return (yield from _submit(api, request, attempt, queue=True))
-
-
-def _once_let_through(ask: Callable[[], Steps[Call]], give_up_at: float = math.inf) -> Steps[Call]:
-    """Waits out a pause or a rate limit. Each try starts afresh, as files may have changed meanwhile."""
-    told = None
-    while True:
-        try:
-            return (yield from ask())
-        except HeldBack as held:
-            why, pause = held.problem.get("detail") or held.code, held.retry_after
-        if (left := give_up_at - time.monotonic()) <= 0:
-            raise TimedOut(f"The time limit passed, so the call was not run. Nobody refused it. {why}")
-        if why != told:
-            warn("Waiting. %s", told := why)
-        yield Sleep(min(pause, left))
 
 
 class Permit:
@@ -262,24 +193,22 @@ class Gate:
         So does an approved call of a paused agent. A new call of one waits, as there is nothing to resume at.
         With "queue", both are left in the queue and raise `Waiting`.
         """
-        request = yield from _with_origins(request)
+        request = yield from with_origins(request)
         attempt = random_key()
         api = self.api if timeout is None else self.api.within(timeout)
         now = time.monotonic()
         give_up_at = math.inf if timeout is None else now + timeout
-        submit = partial(_submit if if_pending == "pause" else _queue, api, request, attempt)
+        submit = partial(offer if if_pending == "pause" else offer_or_queue, api, request, attempt)
         call = None
         try:
-            call = yield from _once_let_through(
+            call = yield from once_let_through(
                 submit, min(give_up_at, now + (request.expires_in or math.inf))
             )
             # Never the status: another process's claim also makes a call "running".
             while call.claimed is not True:
                 if call.status == "approved":
                     claim = partial(self._claim, request, call, attempt)
-                    call = (
-                        yield from _once_let_through(claim, give_up_at) if if_pending == "wait" else claim()
-                    )
+                    call = yield from once_let_through(claim, give_up_at) if if_pending == "wait" else claim()
                 elif call.status != "pending":
                     raise not_run(call)
                 elif if_pending == "pause":
@@ -308,8 +237,8 @@ class Gate:
 
     def enqueue(self, request: ToolCall) -> Steps[Call]:
         """Queues a paused call. `admit` the same request again once it is decided."""
-        request = yield from _with_origins(request)
-        return (yield from _once_let_through(partial(_queue, self.api, request)))
+        request = yield from with_origins(request)
+        return (yield from once_let_through(partial(offer_or_queue, self.api, request)))
 
     def report(self, permit: Permit, error: BaseException | None = None) -> Steps[None]:
         """Never raises for the server's sake: the tool has run, and its result belongs to the caller."""
@@ -329,7 +258,7 @@ class Gate:
 
     def _claim(self, request: ToolCall, call: Call, attempt: str) -> Steps[Call]:
         of_files = (yield Blocking(partial(observing.look_again, call))) if call.preconditions else {}
-        facts = _preconditions(request, of_files)
+        facts = preconditions_of(request, of_files)
         try:
             current = yield from self.api.claim(
                 call.id,
