@@ -77,6 +77,12 @@ def require_answerable(tool: str, input: JsonObject) -> Action[None]:
         fault = yield from compute(schemas.unusable, schema_json, small=False, seconds=SCHEMA_SECONDS)
         if fault != "":
             raise Invalid("input.schema", f"Correct this JSON Schema: {fault or 'it is too slow to check'}")
+        # A form carries its fields' names back with what was typed, so they can't be masked throughout.
+        named = yield from compute(schemas.names_a_secret, schema_json, small=False, seconds=SCHEMA_SECONDS)
+        if named is None:
+            raise Invalid("input.schema", "Shorten it: it is too slow to check")
+        if named:
+            raise Invalid("input.schema", "A field's name looks like a secret. Give it a plain name")
 
 
 def _text_faults(field: str, text: str) -> Iterator[tuple[str, str]]:

@@ -161,3 +161,16 @@ def _is_time(text: str) -> bool:
     except ValueError:
         return False
     return text[2:3] == ":"
+
+
+def names_a_secret(schema_json: str) -> bool:
+    """Whether a name in it would be masked."""
+    names, parts = set[str](), [json.loads(schema_json)]
+    for part in parts:
+        if isinstance(part, dict):
+            required = part.get("required")
+            names.update(part, map(str, required) if isinstance(required, list) else ())
+            parts.extend(part.values())
+        elif isinstance(part, list):
+            parts.extend(part)
+    return any(mask_text(name) != name for name in names)

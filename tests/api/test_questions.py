@@ -4,6 +4,9 @@ import pytest
 from harness.api import ok, refused
 from harness.questions import FILLED, PAYEE, TWO, asking, form, question
 
+from approvals.pages.editing.difference import labelled
+from approvals.pages.editing.form import Form
+
 
 @pytest.mark.parametrize(
     ("call", "advice"),
@@ -51,3 +54,19 @@ def test_a_form_takes_only_valid_values_and_is_never_approved(agent, reviewer):
     assert [each["field"] for each in problem["errors"]] == ["answers.account"]
     assert "swordfish" not in ok(reviewer.decide(call, "answer", answers=FILLED)).__repr__()
     assert agent.read(call)["decision"]["answers"] == FILLED
+
+
+@pytest.mark.parametrize("keyword", ["properties", "required"])
+def test_a_form_may_not_have_a_secret_for_a_name(agent, keyword):
+    secret = "ghp_" + "a1B2c3" * 6
+    inner = {"type": "object", keyword: {secret: {}} if keyword == "properties" else [secret]}
+    asked = form({"type": "object", "properties": {"keys": inner}})
+    problem = refused(agent.post("calls", run="r", call_id="1", **asked), 422)
+    assert "looks like a secret" in problem["detail"]
+    assert secret not in str(problem)
+
+
+def test_a_secret_in_a_name_is_masked_in_an_editor_too():
+    secret = "ghp_" + "a1B2c3" * 6
+    [field] = Form({"type": "object", "properties": {secret: {"type": "string"}}}, {}).root.children
+    assert secret not in field.label + labelled(field.path)

@@ -12,6 +12,7 @@ from approvals.pages import code
 from approvals.pages.editing.boxes import SPELLED_OUT, show_json
 from approvals.pages.editing.fields import ABSENT, Path
 from common import exactjson
+from effects.masking import mask_text
 from effects.text import visible
 from effects.tools.diffs import Diff, changes
 
@@ -35,7 +36,9 @@ def difference(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
 
 
 def labelled(path: Path) -> str:
-    return " › ".join(f"item {step + 1}" if isinstance(step, int) else step or '""' for step in path)
+    return " › ".join(
+        f"item {step + 1}" if isinstance(step, int) else mask_text(step) or '""' for step in path
+    )
 
 
 def _changed(path: Path, before: Any, after: Any) -> Iterator[tuple[Path, Any, Any]]:

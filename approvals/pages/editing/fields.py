@@ -76,7 +76,8 @@ class Field:
         """The real name, since a title is the agent's word and could mislead."""
         if not self.path:
             return "JSON"
-        return f"Item {self.path[-1] + 1}" if isinstance(self.path[-1], int) else self.path[-1] or '""'
+        step = self.path[-1]
+        return f"Item {step + 1}" if isinstance(step, int) else mask_text(step) or '""'
 
     @property
     def title(self) -> str:
@@ -241,5 +242,5 @@ def _described(shape: Shape, shapes: Shapes) -> str:
     names = (shape.required or list(shape.properties))[:3]
     for name in names:
         if len(options := shapes.of(shape.of_field(name))[0].options) == 1:
-            return f"{one_line(name, 40)}: {_brief(options[0])}"
-    return "{" + ", ".join(one_line(name, 40) for name in names) + "}"
+            return f"{one_line(mask_text(name[:LONGEST_NAME]), 40)}: {_brief(options[0])}"
+    return "{" + ", ".join(one_line(mask_text(name[:LONGEST_NAME]), 40) for name in names) + "}"
