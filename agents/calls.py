@@ -5,7 +5,7 @@ from uuid import UUID
 from django.utils import timezone
 from pydantic import Field
 
-from agents.replies import CallPage, CallReply, Identity, Revealed, call_reply
+from agents.replies import CallPage, CallReply, Identity, Revealed, call_reply, call_with_evidence
 from agents.routing import Exchange, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
@@ -90,7 +90,7 @@ async def get_call(exchange: Exchange, request: Waiting) -> CallReply:
         lambda: exchange.db.run(current(exchange.actor, exchange.id)),
         _until_expiry,
     )
-    return call_reply(exchange.actor, call)
+    return (call_reply if request.wait else call_with_evidence)(exchange.actor, call)
 
 
 @endpoint("POST", "calls/{id}/decision", tag="action")

@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from agents.calls import Nothing
-from agents.replies import CallReply, Object, ObjectOrNull, RunReply, call_reply, run_reply
+from agents.replies import CallReply, Object, ObjectOrNull, RunReply, call_with_evidence, run_reply
 from agents.routing import Exchange, endpoint
 from approvals.history import events
 from approvals.history.record import policy_of, record_of
@@ -87,7 +87,7 @@ async def get_record(exchange: Exchange, request: Nothing) -> RecordReply:
     """Read a call's record (people): each version of it as it was shown, its run, and all its events."""
     record = await exchange.db.run(record_of(exchange.actor, exchange.id))
     return {
-        "call": call_reply(exchange.actor, record.call),
+        "call": call_with_evidence(exchange.actor, record.call),
         "run": run_reply(exchange.actor, record.run),
         "versions": [
             {

@@ -60,6 +60,7 @@ class CallReply(TypedDict):
     warnings: Array
     diff: Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
     reported: Array
+    evidence: NotRequired[Object]
     findings: ObjectOrNull
     edited: bool
     decisions: tuple[Annotated[str, _one_of(*DECISIONS, "answer")], ...]
@@ -184,6 +185,14 @@ def call_reply(actor: Actor, call: Call, *, claimed: bool = False) -> CallReply:
         "erased_at": call.erased_at,
         "output": _raw(call.output_json),
     }
+
+
+def call_with_evidence(actor: Actor, call: Call) -> CallReply:
+    """Evidence can be megabytes, so it stays out of lists, waits and the replies to changes."""
+    reply = call_reply(actor, call)
+    if evidence := for_actor(actor, call).evidence_json:
+        reply["evidence"] = Raw(evidence)
+    return reply
 
 
 def run_reply(actor: Actor, run: Run) -> RunReply:

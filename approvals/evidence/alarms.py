@@ -28,7 +28,7 @@ def origin_alarm(findings: Findings, evidence: object) -> str:
     if more := len(tainted) - len(named):
         named.append(f"{more:,} more")
     listed = " and ".join(filter(None, (", ".join(named[:-1]), named[-1])))
-    return f"Came only from a tool result, not from the user: {listed}. (The agent's report.)"
+    return f"Seen only in a tool result: {listed}. That can be a prompt injection. (The agent's report.)"
 
 
 def alarms(findings: Findings, evidence: object) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator, model_validator
 
 from policy.facts import CheckResult
 
@@ -36,6 +36,13 @@ class Source(Part):
     title: str = ""
     content: list[Block]
 
+    @field_validator("content", mode="before")
+    @classmethod
+    def _is_blocks(cls, given: Any) -> Any:
+        if not isinstance(given, list) or any(isinstance(each, str) for each in given):
+            raise ValueError('Give a list of blocks, such as [{"type": "text", "text": "..."}]')
+        return given
+
 
 class Citation(Part):
     # A pointer that leads nowhere is a finding, so any integer will do.
@@ -45,6 +52,16 @@ class Citation(Part):
     cited_text: str
     source: str | None = None
     title: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _points_at_a_source(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "search_result_index" not in given:
+            raise ValueError(
+                "Give search_result_index, the place of the cited source in `sources`. To cite a document or "
+                "a web page, add its text to `sources`"
+            )
+        return given
 
 
 class Claim(Part):
@@ -82,6 +99,14 @@ class Round(Part):
 class Checks(Part):
     result: CheckResult
     rounds: Annotated[list[Round], Field(max_length=MOST_ROUNDS)] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _criteria_are_in_rounds(cls, given: Any) -> Any:
+        # Ignored like any other key, an unmet one would hide behind a clean "Satisfied".
+        if isinstance(given, dict) and given.get("criteria") and not given.get("rounds"):
+            raise ValueError('Put the criteria in a round: "rounds": [{"result": ..., "criteria": [...]}]')
+        return given
 
 
 class Proposal(Part):

@@ -104,6 +104,9 @@ def test_citing_one_long_block_again_and_again_is_bounded():
         ({"searches": [{"query": "a", "found": -1}]}, "searches.0.found"),
         ({"origins": [TAINTED | {"seen": "web"}]}, "origins.0.seen"),
         ({"checks": {"result": "great"}}, "checks.result"),
+        ({"checks": {"result": "satisfied", "criteria": [{"criterion": "a", "met": False}]}}, "checks"),
+        ({"sources": [source() | {"content": [RULE]}]}, "sources.0.content"),
+        (citing(claim({"type": "web_search_result_location", "cited_text": RULE})), "claims.0.citations.0"),
     ],
 )
 def test_a_malformed_key_is_refused_by_name(agent, evidence, field):
@@ -119,3 +122,15 @@ def test_findings_are_in_replies_until_the_call_is_erased(team, agent):
     ok(admin.decide(call, "deny", reason="No"))
     ok(admin.post(f"calls/{call['id']}/erase"))
     assert admin.read(call)["findings"] is None
+
+
+def test_one_call_comes_with_its_evidence_and_a_list_does_not(agent, reviewer):
+    secret = "ghp_" + "a1B2c3" * 6
+    evidence = citing(claim(cite()), unknowns=[f"Whether {secret} works."])
+    call = agent.submit(**REFUND, evidence=evidence)
+    path = f"calls/{call['id']}"
+    assert ok(agent.get(path))["evidence"] == evidence
+    for seen in (ok(reviewer.get(path)), ok(reviewer.get(f"{path}/record"))["call"]):
+        assert seen["evidence"]["sources"] == evidence["sources"]
+        assert secret not in json.dumps(seen)
+    assert not any("evidence" in each for each in [call, *ok(agent.get("calls"))["items"]])

@@ -10,7 +10,7 @@ from notifications.email.message import about_call
 from notifications.models import Delivery
 from notifications.slack.message import draw
 
-LINES = ("a citation that does not match its source", "not from the user: the recipient pat@example.net")
+LINES = ("a citation that does not match its source", "only in a tool result: the recipient pat@example.net")
 
 
 @pytest.fixture

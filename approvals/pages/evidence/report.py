@@ -185,5 +185,5 @@ class Report:
         if origin.seen == "goal":
             return Note(f"The agent reports that {subject} is in what the user wrote.")
         tool = words(at(given, "tool"))[:LONGEST_NAME] or "a tool"
-        text = f"The agent reports that {subject} came only from a result of {tool}, not from the user."
+        text = f"The agent reports that {subject} was seen only in a result of {tool}."
         return Note(text, True, self._said("origins", origin.origin, "excerpt"))
