@@ -136,8 +136,8 @@ def _migrations() -> str:
 
 
 def _keys_fit() -> str:
-    with schema.connect() as session, session.transaction(force_rollback=True):
-        sharing.check_secret_key(session, replace=False)
+    with schema.connect() as session:
+        sharing.check_secret_key(session)
         sharing.check_signing_keys(session)
     return "They belong together."
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+import django
 from celery import Task, shared_task, signals
 
 from signoff import logs
@@ -25,6 +26,7 @@ def send_probe() -> None:
 
 
 def watch_this_worker() -> None:
+    django.setup()  # Celery would do it only after the first beat.
     signals.worker_ready.connect(_connected)
     signals.task_prerun.connect(_name_in_log)
     heartbeat.start()
