@@ -22,6 +22,7 @@ PAGES = {
     "ask_for_reset": (ANYONE, ANYONE),
     # Whoever holds the link
     "choose_password": (ANYONE, ANYONE),
+    "invitation": (ANYONE, ANYONE),
     "slack_link": (PEOPLE, PEOPLE),
     # Tried with a link that is not valid; tests/pages/test_signing_in.py has those that are.
     "setup": (NOBODY, NOBODY),
@@ -67,6 +68,17 @@ PAGES = {
     "email_settings": (ADMINS, ADMINS),
     "slack_settings": (ADMINS, ADMINS),
     "slack_account": (PEOPLE, PEOPLE, {"unlink": "{own_slack}"}),
+    "people": (ADMINS, ADMINS, {"action": "invite", "email": "new@example.com", "role": "admin"}),
+    "person": ("A", "A", {"action": "deactivate"}),
+    "teams": (ADMINS, ADMINS, {"action": "create", "name": "Sample"}),
+    "agents": (ADMINS, ADMINS, {"action": "add", "name": "sample"}),
+    "agent": ("A", "A", {"action": "token"}),
+    "workspaces": (
+        ADMINS,
+        "A",
+        {"action": "rename", "name": "renamed {team.name}", "workspace": "{workspace_id}"},
+    ),
+    "own_tokens": (PEOPLE, "A", {"action": "revoke", "token": "{token_id}"}),  # an agent's token
     "status": (ADMINS, NOBODY),
     "webhooks": (ADMINS, ADMINS),
     "webhook": (NOBODY, "A", {"do": "remove"}),

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from accounts import actions
 from accounts.access import person
-from accounts.models import User
+from accounts.models import Token, User
 from accounts.signin.passwords import reset_link
 from approvals.placeholders import PLACEHOLDER
 from common.encryption import encrypt
@@ -29,7 +29,7 @@ class World:
         self.team, self.workspace_id = team, team.id
         self.marker = marker = f"marker{uuid.uuid4().hex[:8]}"
         self.agent, self.other_agent = team.agent(), team.agent("other")
-        self.spare_agent = team.agent("spare")
+        team.agent("spare")
         self.reviewer, self.auditor, self.admin = (
             team.person(role, email=f"{role}-{team.name}@example.com")
             for role in ("reviewer", "auditor", "admin")
@@ -53,9 +53,13 @@ class World:
         choices = webhooks.Choices(marker, f"{team.server.url}/{marker}", list(MEANINGS), allows_private=True)
         self.endpoint_id = webhooks.add(admin, choices).pk
         webhooks.switch(admin, self.endpoint_id, on=False)
-        self.number = 1
+        actions.change_team(team.operator, marker, add=[self.spare.email])
+        token = Token.objects.get(workspace=team.id, agent__name="spare")
+        self.token_id = token.pk
+        self.numbers = {"policy_version": 1, "person": self.spare.pk, "agent": token.agent_id}
         self.secrets = {
             "choose_password": reset_link(User.objects.get(email=team.person("auditor").name)),
+            "invitation": actions.invite(admin, f"new-{team.name}@example.com", ["auditor"]).link_to_show,
             "slack_link": linking.create_link(linking.Member("T1", f"U{team.id}", "Sample")),
         }
 

@@ -82,7 +82,8 @@ class Walk:
         values, pages = vars(self.ours), find_pages()
         for name, row in routes.PAGES.items():
             secret = self.ours.secrets.get(name, "unknown").rpartition("/")[2]
-            arguments = {each: (values | {"secret": secret})[each] for each in pages[name].pattern.converters}
+            known = values | {"secret": secret, "number": self.ours.numbers.get(name)}
+            arguments = {each: known[each] for each in pages[name].pattern.converters}
             yield Route(name, reverse(name, kwargs=arguments), *row)
         for name, row in routes.API.items():
             id = self.ours.run_id if name.startswith("runs") else self.ours.call_id
