@@ -1,4 +1,4 @@
-"""Run one with `python -m benchmarks.NAME`. docs/performance.md has the method and the current figures."""
+"""`python -m benchmarks` runs them all. docs/performance.md has the method and the current figures."""
 
 import sys
 from pathlib import Path

@@ -1,11 +1,12 @@
-"""The approval cycle over HTTP, in Signoff and in Primary Path, taking turns on one Postgres."""
+"""The approval cycle in Signoff and in its peers, taking turns on one Postgres."""
 
 import json
 import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -15,15 +16,22 @@ import httpx
 import psycopg
 from harness.server import Server, free_port, wait_until
 
+# So that what one system still has to do in the background is not charged to the next.
+SETTLING_SECONDS = 2
+
+
+def new_database(data: Path, name: str) -> str:
+    sockets = str(data / "socket")
+    with psycopg.connect(host=sockets, user="signoff", autocommit=True) as database:
+        database.execute(f"CREATE DATABASE {name}")
+    return f"postgresql://signoff@/{name}?host={quote(sockets)}"
+
 
 @contextmanager
 def primary_path(environment: Path, data: Path) -> Iterator[str]:
-    sockets = str(data / "socket")
-    with psycopg.connect(host=sockets, user="signoff", autocommit=True) as database:
-        database.execute("CREATE DATABASE peer")
     port = free_port()
     settings = {
-        "DATABASE_URL": f"postgresql://signoff@/peer?host={quote(sockets)}",
+        "DATABASE_URL": new_database(data, "primarypath"),
         "SIGNING_KEY_PATH": str(data / "peer.key"),
         "HOST": "127.0.0.1",
         "PORT": str(port),
@@ -54,11 +62,11 @@ def primary_path(environment: Path, data: Path) -> Iterator[str]:
 
 
 @click.command()
-@click.argument("load_script", type=click.Path(exists=True, path_type=Path))
+@click.argument("scripts", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("peer_environment", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--rounds", default=3)
-def main(load_script: Path, peer_environment: Path, rounds: int) -> None:
-    """LOAD_SCRIPT is http_cycle.py. PEER_ENVIRONMENT has primarypath-server and aiohttp installed."""
+def main(scripts: Path, peer_environment: Path, rounds: int) -> None:
+    """SCRIPTS has http_cycle.py and approval_cycle.py. PEER_ENVIRONMENT has what they need installed."""
     with (
         tempfile.TemporaryDirectory() as data,
         Server(data) as server,
@@ -66,21 +74,29 @@ def main(load_script: Path, peer_environment: Path, rounds: int) -> None:
     ):
         server.add_user("reviewer@example.com")
         tokens = server.agent_token("benchmark"), server.user_token("reviewer@example.com")
-        ours, theirs = [], []
+        over_http, in_process = scripts / "http_cycle.py", scripts / "approval_cycle.py"
+        loads = {
+            "Signoff": [over_http, "signoff", server.url, *tokens],
+            "Primary Path": [over_http, "primarypath", peer_url],
+            "DBOS": [in_process, "dbos", new_database(Path(data), "dbos")],
+            "LangGraph": [in_process, "langgraph", new_database(Path(data), "langgraph")],
+        }
+        results: dict[str, list[dict[str, float]]] = {name: [] for name in loads}
         for _ in range(rounds):
-            for results, target in (
-                (ours, ["signoff", server.url, *tokens]),
-                (theirs, ["primarypath", peer_url]),
-            ):
-                results.append(
-                    json.loads(
-                        subprocess.check_output([peer_environment / "bin/python", load_script, *target])
-                    )
-                )
-    print(f"{'':16}{'Signoff':>10}{'Primary Path':>14}{'ratio':>8}")
+            for name, load in loads.items():
+                time.sleep(SETTLING_SECONDS)
+                output = subprocess.check_output([peer_environment / "bin/python", "-B", *load])
+                results[name].append(json.loads(output.splitlines()[-1]))
+    print(f"{'':16}{''.join(f'{name:>22}' for name in loads)}")
     for measure in ("submits_per_s", "cycles_per_s", "wake_p50_ms", "wake_p95_ms"):
-        us, them = (statistics.median(result[measure] for result in results) for results in (ours, theirs))
-        print(f"{measure:16}{us:10.1f}{them:14.1f}{them / us if 'wake' in measure else us / them:7.1f}x")
+        print(f"{measure:16}{''.join(f'{cell:>22}' for cell in cells(results.values(), measure))}")
+
+
+def cells(results: Iterable[list[dict[str, float]]], measure: str) -> list[str]:
+    """Our median, then each peer's with how many times better ours is."""
+    us, *peers = (measure in each[0] and statistics.median(one[measure] for one in each) for each in results)
+    ratios = (them and (them / us if "wake" in measure else us / them) for them in peers)
+    return [f"{us:.1f}", *(f"{a:.1f} ({b:.1f}x)" if a else "" for a, b in zip(peers, ratios, strict=True))]
 
 
 if __name__ == "__main__":
