@@ -4,7 +4,8 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 
 from accounts.actions.cleaning import clean_name
-from accounts.actions.finding import administer, operator
+from accounts.actions.ending import end_slack_links
+from accounts.actions.finding import administer, lock_user, operator
 from accounts.models import DEFAULT_WORKSPACE, Membership, Role, Workspace
 from audit.actors import Actor, system
 from audit.log import Entry, record
@@ -16,6 +17,8 @@ def add_workspace(name: str, founder: Actor | None = None) -> Workspace:
     """An admin who founds one has every role in it. Without a founder it is the operator's, and empty."""
     workspace, name = Workspace(), clean_name(name)
     if founder:
+        if not (user := lock_user(founder.id or 0)).address_is_proven:
+            end_slack_links(founder, user)  # as on joining by invitation
         administer(founder)
         _leave_to_groups(name)
     _save_as(workspace, name)

@@ -1,6 +1,5 @@
 """The calls that wait for people, with one of them open beside the list."""
 
-import shlex
 from datetime import timedelta
 from typing import Any
 
@@ -164,9 +163,7 @@ def inbox(request: PageRequest) -> HttpResponse:
     context = _list_context(request)
     if call or context["rows"]:
         context |= call_context(request, call or open_call(request, context["rows"][0].id))
-    context["workspace_argument"] = shlex.quote(request.membership.workspace.name)
     context |= {
-        "url": settings.PUBLIC_URL,
         "nobody_is_told": not (settings.EMAIL_URL or settings.SLACK_BOT_TOKEN),
     }
     return render(request, "approvals/inbox.html", context)

@@ -75,7 +75,7 @@ def invite_user(email: str, roles: tuple[str, ...], workspace: str | None) -> No
         from notifications.email.invitations import send_invitation
 
         invited = actions.invite(actor, email, roles)
-        click.echo(invited.link_to_show)
+        _print_link(invited.link_to_show)
         try:
             send_invitation(invited)
         except Undelivered as failure:
@@ -115,8 +115,16 @@ def unlock_user(email: str, workspace: str | None) -> None:
     with operating(workspace, must_exist=True) as actor:
         from accounts import actions
 
-        click.echo(actions.unlock(actor, email))
+        _print_link(actions.unlock(actor, email))
         click.echo("It works once. `signoff user add --password-stdin` replaces a lost password.", err=True)
+
+
+def _print_link(link: str) -> None:
+    from signoff import environment
+
+    click.echo(link)
+    if not environment.text("SIGNOFF_PUBLIC_URL"):
+        click.echo("SIGNOFF_PUBLIC_URL is not set here, so this assumes the default address.", err=True)
 
 
 def _read_password() -> str:

@@ -77,3 +77,30 @@ def test_no_grave_violation_and_no_sideways_scrolling(open_as, reviewer, paths, 
         page.evaluate("document.querySelectorAll('main details').forEach((each) => each.open = true)")
         check(page, path)
     assert faults == {}
+
+
+def test_an_admin_gets_from_the_empty_inbox_to_a_token_on_a_phone(open_as, team, reviewer):
+    page, faults = open_as(team.person("admin"), viewport={"width": 390, "height": 850}), {}
+
+    def press(role, name):
+        with page.expect_navigation():
+            page.get_by_role(role, name=name, exact=True).click()
+        page.evaluate("document.querySelectorAll('main details').forEach((each) => each.open = true)")
+        page.evaluate(AXE)
+        if found := page.evaluate(GRAVE) + page.evaluate(SIDEWAYS):
+            faults[name] = found
+
+    press("link", "Add an agent")
+    page.get_by_label("New agent's name").fill("deployer")
+    press("button", "Add agent")
+    assert "SIGNOFF_TOKEN=signoff_" in page.inner_text("#settings")
+    press("link", "Done")
+    press("link", "Teams")
+    page.get_by_label("New team").fill("Ops")
+    press("button", "Create")
+    press("link", "People")
+    page.get_by_label("Invite by email").fill("newcomer@example.com")
+    press("button", "Invite")
+    press("link", "Done")
+    press("link", reviewer.name)
+    assert faults == {}
