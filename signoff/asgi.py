@@ -42,7 +42,7 @@ def _finish_loading() -> None:
 def _with_id(send: Send, request_id: bytes) -> Send:
     def sending(message: Scope) -> Awaitable[None]:
         if message["type"] == "http.response.start":
-            message["headers"] = [*message["headers"], (REQUEST_ID, request_id)]
+            message["headers"] = [(REQUEST_ID, request_id), *message["headers"]]
         return send(message)
 
     return sending

@@ -89,9 +89,14 @@ def _with_database() -> Iterator[Finding]:
     from accounts.models import Workspace
     from signoff.operations import health, heartbeats
 
-    yield from health.about_processes(heartbeats.processes())
+    processes = heartbeats.processes()
+    yield from health.about_processes(processes)
     workspaces = list(Workspace.objects.order_by("pk"))
-    for name, about in [("Seals", health.about_seals), ("Deliveries", health.about_deliveries)]:
+    checks: dict[str, Callable[[int], Finding]] = {
+        "Seals": partial(health.about_seals, processes=processes),
+        "Deliveries": health.about_deliveries,
+    }
+    for name, about in checks.items():
         found = [about(each.pk)._replace(name=f"{name} of {each.name}") for each in workspaces]
         troubled = [each for each in found if each.level != "ok"]
         yield from troubled or [Finding(name, "ok", f"In order in every workspace ({len(workspaces)}).")]

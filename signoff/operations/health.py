@@ -87,7 +87,7 @@ def about_processes(processes: list[Process]) -> Iterator[Finding]:
             yield Finding(part.name, "ok", f"{len(running)} running, and {part.working}.")
 
 
-def about_seals(workspace_id: int) -> Finding:
+def about_seals(workspace_id: int, processes: list[Process]) -> Finding:
     sealed = status.seal_status(workspace_id)
     exposed = f"Changes to the unsealed events ({sealed.unsealed:,}) could go unnoticed."
     if problem := status.inspected(workspace_id)[1] or sealed.problem:
@@ -96,6 +96,8 @@ def about_seals(workspace_id: int) -> Finding:
     if sealed.age and (seconds := sealed.age.total_seconds()) > LATE_SECONDS:
         text = f"Sealing is {seconds // 60:,.0f} min behind. {exposed}"
         return Finding("Sealer", "failed", text, "Check the scheduler, which does the sealing.")
+    if not any(each.kind == "scheduler" and each.is_working for each in processes):
+        return Finding("Sealer", "warning", f"It waits for a scheduler. {exposed}")
     return Finding("Sealer", "ok", f"Events sealed: {sealed.size:,}. Waiting: {sealed.unsealed:,}.")
 
 

@@ -26,10 +26,11 @@ def status(request: PageRequest) -> HttpResponse:
         found = [
             _about_database(),
             *health.about_processes(processes),
-            health.about_seals(request.actor.workspace_id),
+            health.about_seals(request.actor.workspace_id, processes),
             health.about_deliveries(request.actor.workspace_id),
         ]
     context = {
+        "tab": "status",
         "findings": sorted(found, key=lambda each: WORST_FIRST.index(each.level)),
         "troubled": [each.name for each in found if each.level != "ok"],
         "processes": processes,

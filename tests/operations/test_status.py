@@ -4,7 +4,7 @@ from harness.server import wait_until
 from harness.team import sql
 from harness.visitor import Visitor
 
-from signoff.operations.health import about_processes
+from signoff.operations.health import about_processes, about_seals
 from signoff.operations.heartbeats import Process
 
 
@@ -52,3 +52,8 @@ def test_what_heartbeats_mean(processes, name, level, words):
     [finding] = [each for each in about_processes(processes) if each.name == name]
     assert finding.level == level
     assert words in finding.text
+
+
+def test_the_sealer_is_not_called_working_without_a_scheduler(team):
+    assert about_seals(team.id, [process("scheduler")]).level == "ok"
+    assert about_seals(team.id, [process("scheduler", beat=31)]).level == "warning"
