@@ -21,6 +21,7 @@ from approvals.live import live_socket  # noqa: E402
 from common.hub import BATCH_SECONDS, Hub  # noqa: E402
 from notifications.slack.config import INTERACTIONS_PATH  # noqa: E402
 from notifications.slack.endpoint import endpoint as slack  # noqa: E402
+from signoff.doorway import Doorway  # noqa: E402
 from signoff.logs import REQUEST_ID, begin_request  # noqa: E402
 from signoff.operations import metrics  # noqa: E402
 from signoff.operations.heartbeats import Heartbeat  # noqa: E402
@@ -48,7 +49,7 @@ def _with_id(send: Send, request_id: bytes) -> Send:
     return sending
 
 
-async def application(scope: Scope, receive: Receive, send: Send) -> None:
+async def _dispatch(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http":
         door = api if api.serves(scope["path"]) else _by_path.get(scope["path"], pages)
         await door(scope, receive, _with_id(send, begin_request(scope["headers"])))
@@ -65,3 +66,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
             await asyncio.to_thread(heartbeat.leave)
             await asyncio.sleep(2 * BATCH_SECONDS)  # so that other processes hear of our last changes
         await send({"type": "lifespan.shutdown.complete"})
+
+
+application = Doorway(_dispatch, settings.PUBLIC_URL, settings.TRUSTED_PROXIES)

@@ -84,6 +84,7 @@ def web(descriptor: int) -> None:
         log_config=None,  # Its lines go through ours.
         log_level="warning",
         server_header=False,
+        proxy_headers=False,  # signoff.doorway reads them, and must see who connected.
         backlog=BACKLOG,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=REQUEST_GRACE_SECONDS + 1,

@@ -52,6 +52,7 @@ SETTINGS = {
     # The log must not hold what agents sent, and Postgres would quote statements and rows in errors.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
+    "log_min_messages": "log",  # Even an error's first line may quote a value. Our own log names the error.
     "log_checkpoints": "off",
 }
 

@@ -69,6 +69,26 @@ def test_pages_behind_a_proxy(site):
     assert probe.status_code == 200
 
 
+def test_the_api_and_the_socket_follow_the_same_rules(site):
+    def me(**headers):
+        return site.agent.http.get("me", headers=PROXIED | headers)
+
+    assert "max-age" in me().headers["strict-transport-security"]
+    assert me(Host="other.example").json()["code"] == "wrong_host"
+    assert me(Origin="https://other.example").json()["code"] == "wrong_origin"
+    assert me(**{"X-Forwarded-Proto": "http"}).json()["code"] == "https_only"
+
+    def live(proto):
+        headers = {"Cookie": site.pages.headers["Cookie"], "X-Forwarded-Proto": proto}
+        url = f"ws://127.0.0.1:{site.server.port}/live?workspace=1"
+        return connect(url, origin=PUBLIC, additional_headers=headers, proxy=None)
+
+    with live("https") as socket:
+        assert "inbox" in socket.recv(30)
+    with pytest.raises(InvalidStatus), live("http"):
+        pass
+
+
 def submit(agent, run, **more):
     words = {"run": f"{CONTENT}-{run}", "call_id": CONTENT, "goal": CONTENT, "reason": CONTENT}
     return agent.post("calls", **words | {"tool": "Bash", "input": {"command": f"make {CONTENT}"}} | more)
@@ -115,6 +135,9 @@ def test_no_log_holds_a_token_or_content(site):
     assert submit(agent, "row").status_code == 500
     assert pages.post(f"/calls/{waiting['id']}", data=denial).status_code == 500
     sql("ALTER TABLE approvals_call DROP CONSTRAINT broken")
+    sql("ALTER TABLE approvals_call ADD CONSTRAINT uncastable CHECK (key::int > 0) NOT VALID")
+    assert submit(agent, "value").status_code == 500
+    sql("ALTER TABLE approvals_call DROP CONSTRAINT uncastable")
     wait_until(lambda: site.server.log.count("CheckViolation") >= 2, "the errors' lines")
 
     logs = site.server.log + (site.server.data_dir / "postgres.log").read_text()
