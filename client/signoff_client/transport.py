@@ -31,6 +31,9 @@ class Transport:
             response = connection.getresponse()
             headers = {name.lower(): value for name, value in response.getheaders()}
             reply = Reply(response.status, headers, response.read())
+            if not reply.body and response.length is None and not response.chunked:
+                # http.client takes a connection that ends within the headers for a whole reply.
+                raise http.client.IncompleteRead(b"")
         except BaseException as error:
             connection.close()
             self.close()  # If the server went away, the other connections are dead too.

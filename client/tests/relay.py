@@ -25,6 +25,10 @@ class Relay(ThreadingHTTPServer):
         """The next request to such a path never reaches the server."""
         self.faults.append((ending, (status, dict(headers), body)))
 
+    def break_reply(self, ending, beginning):
+        """The next request to such a path gets only these bytes."""
+        self.faults.append((ending, beginning))
+
     def take_fault(self, path):
         for fault in self.faults:
             if path.partition("?")[0].endswith(fault[0]):
@@ -54,6 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.bodies.append(body)
         fault = self.server.take_fault(self.path)
         if self.server.down:
+            self.close_connection = True
+        elif isinstance(fault, bytes):
+            self.wfile.write(fault)
             self.close_connection = True
         elif isinstance(fault, tuple):
             self._send(*fault)

@@ -85,6 +85,12 @@ def test_passing_trouble_is_retried(relay, connect, status):
     assert connect(relay.url).me()["name"] == "builder"
 
 
+@pytest.mark.parametrize("length", [7, 15, 25, 33, 34, 38, 39])
+def test_a_reply_that_breaks_off_anywhere_is_asked_for_again(relay, connect, length):
+    relay.break_reply("/me", b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{}"[:length])
+    assert connect(relay.url).me()["name"] == "builder"
+
+
 def test_a_full_queue_is_an_answer(relay, connect, run_key):
     relay.fake_reply("/calls", 429, json.dumps({"code": "too_many_pending", "detail": "Full."}).encode())
     with pytest.raises(ApiError, match="Full"):
