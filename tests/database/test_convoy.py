@@ -73,3 +73,28 @@ def test_work_goes_on_after_the_connection_is_lost(with_executor):
 
     with_executor(test)
     assert totals() == [100, 100, 0, 0, 0]
+
+
+def test_nobody_is_answered_from_a_transaction_whose_commit_fails(with_executor):
+    clash = "EXCLUDE (total WITH =) WHERE (id IN (2, 3) AND total > 0)"
+    sql(f"ALTER TABLE convoy_test ADD {clash} INITIALLY DEFERRED")
+
+    async def test(db):
+        results = await asyncio.gather(*(db.run(adding(row, 1)) for row in range(5)), return_exceptions=True)
+        return [100 * isinstance(result, tuple) for result in results]
+
+    assert with_executor(test) == totals()
+    assert sorted(totals()) == [0, 100, 100, 100, 100]
+
+
+def test_statements_under_way_when_the_connection_ends_are_neither_confirmed_nor_repeated(with_executor):
+    def ending():
+        yield Query("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5)", {}, brief=True)
+
+    async def test(db):
+        actions = (adding(0, 1), adding(1, 1), ending(), adding(2, 1))
+        results = await asyncio.gather(*map(db.run, actions), return_exceptions=True)
+        return [isinstance(result, psycopg.OperationalError) for result in results]
+
+    assert with_executor(test) == [False, True, True, True]
+    assert totals() == [100, 0, 0, 0, 0]

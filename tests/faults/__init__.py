@@ -1,0 +1,1 @@
+"""The fault run. docs/faults.md has its method."""
