@@ -20,6 +20,7 @@ from common.steps import Query
 MOST_TOGETHER = 32
 MOST_PREPARED = 500
 RECONNECT_SECONDS = 0.5
+LOOK_SECONDS = 0.5
 # One statement that waits for a lock must not hold up the others, nor deadlock with the locks that they hold.
 IMPATIENT = "SET lock_timeout = '20ms'"
 
@@ -50,7 +51,7 @@ class Convoy:
                 try:
                     await connection.execute(self._settings)
                     self._road = _Road(connection)
-                    await self._road.lost.wait()
+                    await self._road.until_lost()
                 finally:
                     if self._road:
                         self._road.close()
@@ -83,6 +84,14 @@ class _Road:
         elif not self._under_way:
             self._guarded(self._depart)
         return answer
+
+    async def until_lost(self) -> None:
+        """After a reset uvloop calls a reader just once, which may find only Postgres's last words."""
+        while not self.lost.is_set():
+            self._guarded(self._receive)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LOOK_SECONDS):
+                    await self.lost.wait()
 
     def close(self) -> None:
         if not self.lost.is_set():

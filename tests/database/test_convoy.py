@@ -1,9 +1,11 @@
 """Statements that share a transaction must still succeed or fail each by itself."""
 
 import asyncio
+import time
 
 import psycopg
 import pytest
+import uvloop
 from django.conf import settings
 from harness.team import sql
 
@@ -19,6 +21,12 @@ def adding(row, by):
     return (yield Query(ADD, {"id": row, "by": by}, brief=True))[0]
 
 
+def ending(padding=""):
+    yield Query(
+        "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5), %(a)s", {"a": padding}, brief=True
+    )
+
+
 @pytest.fixture
 def with_executor(server):
     sql("CREATE TABLE convoy_test AS SELECT generate_series(0, 9) AS id, 0 AS total")
@@ -31,7 +39,7 @@ def with_executor(server):
                 await asyncio.sleep(0.01)
             return await test(db)
 
-    yield lambda test: asyncio.run(main(test))
+    yield lambda test: uvloop.run(main(test))  # as the web process does
     sql("DROP TABLE convoy_test")
 
 
@@ -88,9 +96,6 @@ def test_nobody_is_answered_from_a_transaction_whose_commit_fails(with_executor)
 
 
 def test_statements_under_way_when_the_connection_ends_are_neither_confirmed_nor_repeated(with_executor):
-    def ending():
-        yield Query("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5)", {}, brief=True)
-
     async def test(db):
         actions = (adding(0, 1), adding(1, 1), ending(), adding(2, 1))
         results = await asyncio.gather(*map(db.run, actions), return_exceptions=True)
@@ -98,3 +103,21 @@ def test_statements_under_way_when_the_connection_ends_are_neither_confirmed_nor
 
     assert with_executor(test) == [False, True, True, True]
     assert totals() == [100, 0, 0, 0, 0]
+
+
+def test_a_connection_that_is_reset_behind_its_last_words_is_replaced(with_executor):
+    async def test(db):
+        # Postgres resets the connection because it ends without having read the padding.
+        first, *doomed = (
+            asyncio.ensure_future(db.run(each)) for each in (adding(0, 1), ending(), ending("x" * 30_000))
+        )
+        await first
+        time.sleep(0.3)  # so that the loop meets its last words and the reset together
+        _, unanswered = await asyncio.wait(doomed, timeout=5)
+        assert not unanswered and all(
+            isinstance(each.exception(), psycopg.OperationalError) for each in doomed
+        )
+        await db.run(adding(1, 1))
+
+    with_executor(test)
+    assert totals() == [100, 100, 0, 0, 0]

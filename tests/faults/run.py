@@ -59,6 +59,8 @@ class FaultRun:
                 self._settle()
             except TimeoutError as error:
                 self.journal.write("stuck", why=str(error))
+                self.server.kill()  # it may be in no state to give evidence
+                self.server.start()
             return self._evidence()
 
     def _set_up(self, stack):
