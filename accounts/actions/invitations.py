@@ -15,7 +15,7 @@ from accounts.access import hashed
 from accounts.actions.cleaning import check_password, clean_email, clean_roles
 from accounts.actions.ending import end_slack_links, revoke_invitations
 from accounts.actions.finding import administer
-from accounts.actions.people import give_roles
+from accounts.actions.people import give_roles, keep_despite_groups
 from accounts.models import Invitation, Membership, User
 from audit.actors import Actor, system
 from audit.log import Entry, record
@@ -86,10 +86,11 @@ def accept_invitation(secret: str, visitor: User | None, password: str = "") -> 
     find_invitation(secret).delete()  # again: it may have been used or revoked while we waited
     actor = Actor("person", user.pk, user.email, invitation.workspace_id, "browser")
     if not user.address_is_proven:
-        # If its owner took the account back by resetting the password, these are someone else's.
+        # An admin of its first workspace could have linked these.
         end_slack_links(actor, user)
         user.address_is_proven = by_mail
         user.save(update_fields=["address_is_proven"])
     membership, _ = user.memberships.get_or_create(workspace=invitation.workspace, defaults={"roles": []})
+    keep_despite_groups(membership, invitation.roles)
     give_roles(actor, membership, {*invitation.roles, *membership.roles}, "person.joined")
     return membership

@@ -38,13 +38,17 @@ def add_user(actor: Actor, email: str, roles: Iterable[str], password: str | Non
         user.set_password(password)
         user.save()
     kind = "person.added" if created else "person.changed"
+    keep_despite_groups(membership, wanted)
     give_roles(actor, membership, wanted.union(membership.roles), kind, password_set=password is not None)
     return user
 
 
 @transaction.atomic
-def set_roles(actor: Actor, email: str, roles: Iterable[str]) -> None:
-    give_roles(actor, administer_member(actor, email), clean_roles(roles))
+def set_roles(actor: Actor, email: str, roles: Iterable[str], keep: Iterable[str] = ()) -> None:
+    """A role that a group gave is still the group's, unless it is in `keep`: the form comes ticked."""
+    membership = administer_member(actor, email)
+    keep_despite_groups(membership, keep)
+    give_roles(actor, membership, clean_roles(roles))
 
 
 @transaction.atomic
@@ -53,6 +57,10 @@ def remove_roles(actor: Actor, email: str, roles: Iterable[str]) -> list[str]:
     membership = administer_member(actor, email)
     give_roles(actor, membership, set(membership.roles) - clean_roles(roles))
     return membership.roles
+
+
+def keep_despite_groups(membership: Membership, roles: Iterable[str]) -> None:
+    membership.given_by_groups.filter(team=None, role__in=roles).delete()
 
 
 def give_roles(

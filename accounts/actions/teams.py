@@ -25,7 +25,9 @@ def change_team(actor: Actor, name: str, add: Iterable[str] = (), remove: Iterab
     team, _ = Team.objects.get_or_create(
         workspace_id=actor.workspace_id, name__iexact=name, defaults={"name": name}
     )
-    team.members.add(*(find_user(actor, email) for email in add))
+    seated = [find_user(actor, email) for email in add]
+    team.members.add(*seated)
+    team.givenbygroup_set.filter(membership__user__in=seated).delete()  # so the seat outlasts their group
     team.members.remove(*(find_user(actor, email) for email in remove))
     members = sorted(team.members.values_list("pk", flat=True))
     record(actor, Entry("team.changed", {"team": team.pk, "name": team.name, "members": members}))

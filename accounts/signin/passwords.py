@@ -15,6 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts import signing_in
+from accounts.actions.ending import reclaim
 from accounts.models import User
 from accounts.pages import number_in
 from accounts.signin.models import ResetRequest
@@ -79,6 +80,8 @@ def owner_of_link(secret: str) -> User:
 @transaction.atomic
 def reset(request: HttpRequest, secret: str, new: str) -> User:
     user = owner_of_link(secret)
+    if not user.address_is_proven:  # Only the mailbox got this link.
+        reclaim(user, "browser")
     _set(request, user, new, "person.password_reset")
     ResetRequest.objects.filter(email=user.email).delete()
     return user

@@ -108,7 +108,7 @@ def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
             response = redirect("account_login")
             signing_in.remember_browser(response, user)  # or earlier guesses would still keep them out
             return response
-    return _form(request, "choose_password", errors, email=user.email)
+    return _form(request, "choose_password", errors, email=user.email, proven=user.address_is_proven)
 
 
 @form_page

@@ -60,7 +60,7 @@ def person(request: PageRequest, number: int) -> HttpResponse:
     email = member.user.email
 
     def set_roles() -> str | HttpResponse:
-        actions.set_roles(actor, email, roles := _ticked_roles(request))
+        actions.set_roles(actor, email, roles := _ticked_roles(request), request.POST.getlist("keep"))
         return redirect("inbox") if number == actor.id and Role.ADMIN not in roles else "The roles are saved."
 
     def deactivate() -> str | HttpResponse:
@@ -74,6 +74,7 @@ def person(request: PageRequest, number: int) -> HttpResponse:
     context = {
         "tab": "people",
         "member": member,
+        "from_groups": sorted(member.given_by_groups.filter(team=None).values_list("role", flat=True)),
         "roles": ROLES,
         "agents": workspace.agents.filter(owner=number).order_by(Lower("name")),
         "tokens": tokens.listed(workspace.tokens.filter(user=number)),

@@ -2,6 +2,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from allauth.mfa.models import Authenticator
 from django.utils import timezone
 from harness.server import PASSWORD
 from harness.smtp import Mailbox
@@ -67,6 +68,21 @@ def test_reset_by_email(visit, site, mailbox, team, reviewer):
     assert (visitor.is_in, earlier.is_in, visitor.get(link).status_code) == (False, False, 410)
     assert visitor.sign_in(reviewer.name, NEW).is_in
     assert story(team) == ["signed_in", "reset_mailed", "password_reset", "signed_in"]
+
+
+@pytest.mark.parametrize("proven", [True, False])
+def test_a_reset_shuts_out_whoever_opened_an_unproven_account(visit, team, reviewer, proven):
+    User.objects.filter(email=reviewer.name).update(address_is_proven=proven)
+    user, owner = User.objects.get(email=reviewer.name), visit()
+    Authenticator.objects.create(user=user, type="totp", data={})
+    link = passwords.reset_link(user)
+    assert "too common" in owner.post(link, password="password").text
+    assert "reclaimed" not in story(team)
+    assert "Sign in with it" in owner.post(link, password=NEW).text
+    user.refresh_from_db()
+    assert user.address_is_proven and user.check_password(NEW)
+    assert Authenticator.objects.filter(user=user).exists() == proven
+    assert reviewer.get("calls").status_code == (200 if proven else 401)
 
 
 def test_a_reset_outlasts_an_outage_of_the_mail_server(visit, mailbox, reviewer):

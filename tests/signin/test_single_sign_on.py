@@ -78,6 +78,30 @@ def test_what_is_taken_away_and_given_again_by_hand_stays(sso, team, email):
     assert standing(team, email) == (["auditor"], ["a"])
 
 
+def test_what_an_admin_gives_as_well_stays(sso, visit, team, email):
+    given = ["admin", "auditor", "reviewer", "team:a", "team:b"]
+    sso.use(GROUPS="ops = " + ", ".join(f"{team.name}/{each}" for each in given))
+    admin = visit().sign_in(team.person("admin").name)
+    sso.sign_in(email, groups=["ops"])
+    actions.add_user(team.operator, email, ["auditor"])
+    actions.change_team(team.operator, "a", add=[email])
+    page = f"/admin/people/{User.objects.get(email=email).pk}"
+    assert "Keep reviewer" in admin.get(page).text
+    assert "are saved" in admin.post(page, action="roles", role=given[:3], keep="reviewer").text
+    sso.sign_in(email, groups=["ops"])
+    sso.sign_in(email)
+    assert standing(team, email) == (["auditor", "reviewer"], ["a"])
+
+
+def test_a_role_from_an_invitation_stays(sso, team, email):
+    sso.use(GROUPS=f"ops = {team.name}/auditor, {team.name}/reviewer")
+    link = actions.invite(team.operator, email, ["auditor"]).link_to_show
+    sso.sign_in(email, groups=["ops"])
+    actions.accept_invitation(link.rpartition("/")[2], User.objects.get(email=email))
+    sso.sign_in(email)
+    assert standing(team, email)[0] == ["auditor"]
+
+
 def test_the_last_admin_outlasts_their_group(sso, team, email):
     sso.use(GROUPS=f"leads={team.name}/admin", GROUPS_CLAIM="realm.roles")
     sso.sign_in(email, realm={"roles": ["leads"]})
