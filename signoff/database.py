@@ -10,7 +10,7 @@ Three lock files in the data folder settle who runs what. The kernel frees them 
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import django
@@ -50,11 +50,13 @@ def for_server() -> Iterator[list[supervisor.Child]]:
 
 
 @contextmanager
-def for_command() -> Iterator[None]:
+def for_command(check_first: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """`check_first` sees the database before anything here could migrate it, and may refuse it."""
     set_up_django()
     if outside_database_url():
         try:
             with schema.guarded() as guard:
+                check_first()
                 # Upgrading is a decision, which a command from a newer install must not take in passing.
                 _prepare(guard, may_migrate=not schema.compared()[0])
             yield
@@ -65,7 +67,7 @@ def for_command() -> Iterator[None]:
         with _lock("database.lock", fcntl.LOCK_EX | fcntl.LOCK_NB) as held:
             if held:
                 supervisor.end_leftovers(postgres.account_uid())
-                with _migrated():
+                with _migrated(check_first):
                     yield
                 return
         time.sleep(0.05)
@@ -116,7 +118,7 @@ def _lock(name: str, operation: int) -> Iterator[bool]:
 
 
 @contextmanager
-def _migrated() -> Iterator[list[supervisor.Child]]:
+def _migrated(check_first: Callable[[], None] = lambda: None) -> Iterator[list[supervisor.Child]]:
     with ExitStack() as stack:
         if outside_database_url():
             stack.enter_context(for_process(may_upgrade=True))
@@ -124,6 +126,7 @@ def _migrated() -> Iterator[list[supervisor.Child]]:
         else:
             server = stack.enter_context(postgres.running())
             stack.callback(disconnect)
+            check_first()
             upgrade(new_secret_key=True)  # The key lies beside this database, so it can't be a stranger's.
             yield [server]
 

@@ -14,8 +14,9 @@ from platformdirs import user_data_path
 DATABASE_NAME = DATABASE_USER = "signoff"
 # A socket's whole path must fit in 103 bytes on macOS, and Postgres adds "/.s.PGSQL.5432".
 LONGEST_SOCKET_DIR = 88
+LAST_ADDRESS = "address"
 # What a data folder may hold and still be empty.
-NOT_DATA = ("socket", "lost+found")
+NOT_DATA = ("socket", "lost+found", LAST_ADDRESS)
 RESTORE_MARKER = "restore.unfinished"
 # True only in the process of `signoff restore`, the one that may use a folder which has the marker.
 restoring = False

@@ -16,6 +16,7 @@ from agents.replies import problem
 from common import exactjson
 from common.errors import Refusal
 from signoff.environment import HSTS_SECONDS
+from signoff.logs import REQUEST_ID, begin_request
 from signoff.middleware import WRONG_HOST
 
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
@@ -89,6 +90,7 @@ class Doorway:
             kind, body = b"text/plain; charset=utf-8", refusal.detail.encode()
         headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body))]
         headers += [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+        headers.append((REQUEST_ID, begin_request(scope["headers"])))
         if refusal.status == 308:
             query = quote(scope["query_string"], safe="%&=+")
             address = f"{self._public_url}/{quote(scope['path'].lstrip('/'))}{query and '?'}{query}"

@@ -4,7 +4,7 @@ import ipaddress
 import os
 from urllib.parse import urlsplit
 
-from signoff.datadir import SetupError
+from signoff.datadir import LAST_ADDRESS, SetupError, data_dir_path
 
 HSTS_SECONDS = 365 * 24 * 3600
 
@@ -34,8 +34,16 @@ def trusted_proxies() -> list[str]:
         ) from None
 
 
+def known_public_url() -> str:
+    """As it is set, or else as the running or last `signoff serve` on this data folder had it."""
+    try:
+        return text("SIGNOFF_PUBLIC_URL") or (data_dir_path() / LAST_ADDRESS).read_text().strip()
+    except FileNotFoundError:
+        return ""
+
+
 def public_url() -> str:
-    url = text("SIGNOFF_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+    url = (known_public_url() or "http://127.0.0.1:8000").rstrip("/")
     try:
         parts = urlsplit(url)
         default_port = parts.port == {"http": 80, "https": 443}[parts.scheme]

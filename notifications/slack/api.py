@@ -105,7 +105,7 @@ def socket_url() -> str:
 def tell_privately(response_url: str, text: str, *more: Block) -> None:
     """Not through the worker: this is of use only now, and must not wait behind a backlog."""
     if not app().owns(response_url):
-        logger.warning("Can't answer a Slack click, since its response_url is not Slack's: %s", text)
+        logger.warning("Can't answer a Slack click, since its response_url is not Slack's.")
         return
     reply = {"response_type": "ephemeral", "replace_original": False, "blocks": [section(text), *more]}
     client = WebhookClient(response_url, REPLY_SECONDS, _tls(), retry_handlers=[])
@@ -115,7 +115,7 @@ def tell_privately(response_url: str, text: str, *more: Block) -> None:
     except (OSError, HTTPException) as error:
         problem = repr(error)
     if problem:
-        logger.warning("Can't answer a Slack click (%s): %s", problem, text)
+        logger.warning("Can't answer a Slack click: %s", problem)  # not the text, which may quote a call
 
 
 @contextmanager

@@ -123,7 +123,7 @@ def _print_link(link: str) -> None:
     from signoff import environment
 
     click.echo(link)
-    if not environment.text("SIGNOFF_PUBLIC_URL"):
+    if not environment.known_public_url():
         click.echo("SIGNOFF_PUBLIC_URL is not set here, so this assumes the default address.", err=True)
 
 

@@ -33,7 +33,7 @@ def backup(file: str) -> None:
         )
     if file != "-" and folder in Path(file).expanduser().resolve().parents:
         raise click.ClickException(f"Keep the backup outside the data folder, {folder}.")
-    with writing(file) as output, database.for_command():
+    with writing(file) as output, database.for_command(_require_this_release):
         from signoff.backup import taking
 
         taken = taking.take(output)
@@ -44,6 +44,20 @@ def backup(file: str) -> None:
         "The backup holds private keys and calls with their secrets, and is not encrypted.",
         err=file == "-",
     )
+
+
+def _require_this_release() -> None:
+    """A backup is the way back from an upgrade, so taking one must not be what upgrades."""
+    from signoff import schema
+
+    had, lacking = schema.compared()
+    if not had:
+        raise click.ClickException("The database is empty, so there is nothing to back up.")
+    if lacking:
+        raise click.ClickException(
+            "The database is of an older release of Signoff, and was left as it is. "
+            "Take the backup with that release."
+        )
 
 
 @click.command()

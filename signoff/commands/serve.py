@@ -16,7 +16,7 @@ import click
 from django.conf import settings
 
 from signoff import children, demo, supervisor
-from signoff.datadir import SetupError, data_dir
+from signoff.datadir import LAST_ADDRESS, SetupError, data_dir
 
 READY_PATIENCE = 120
 NOTIFICATION_SETTINGS = ("SIGNOFF_EMAIL_URL", "SIGNOFF_SLACK_BOT_TOKEN")
@@ -44,6 +44,7 @@ def serve(port: int, host: str, is_demo: bool) -> None:
         database.set_up_django()
         check_broker()
         processes = stack.enter_context(database.for_server())
+        (data_dir() / LAST_ADDRESS).write_text(f"{settings.PUBLIC_URL}\n")
 
         processes += _start(stack, *children.standard(listener))
         stack.callback(listener.close)  # So that clients are refused, not kept waiting, while we stop.

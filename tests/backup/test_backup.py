@@ -265,6 +265,26 @@ def test_a_stopped_install_of_an_older_schema_moves_to_an_outside_server(past, p
     assert not elsewhere.data_dir.exists()
 
 
+def test_a_backup_does_not_upgrade_a_stopped_database(past, tmp_path):
+    script = f"""from click.testing import CliRunner
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+from signoff import cli, database, postgres
+database.set_up_django()
+recorder, last = MigrationRecorder(connection), ("notifications", "0002_erasure")
+with postgres.running():
+    recorder.record_unapplied(*last)
+    database.disconnect()
+print(CliRunner().invoke(cli.main, ["backup", {str(tmp_path / "new.zip")!r}]).output)
+with postgres.running():
+    assert last not in recorder.applied_migrations()
+    recorder.record_applied(*last)
+    database.disconnect()"""
+    said = subprocess.check_output([sys.executable, "-c", script], env=past.server.environment(), text=True)
+    assert "Take the backup with that release" in said
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_backup_that_does_not_fit_changes_nothing(past, postgres, tmp_path):
     url = postgres.new_database()
     server = Server(tmp_path / "data", {"SIGNOFF_DATABASE_URL": url})

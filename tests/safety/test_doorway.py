@@ -76,6 +76,12 @@ def test_other_origins_are_refused(path):
             assert arrive(path, origin=origin, host=host)[:2] == (None, 403)
 
 
+@pytest.mark.parametrize("path", KINDS[:2])
+def test_a_refusal_has_a_request_id(path):
+    assert arrive(path, host="other.example", x_request_id="ours-1")[2][b"x-request-id"] == b"ours-1"
+    assert arrive(path, x_forwarded_proto="http")[2][b"x-request-id"]
+
+
 def test_probes_and_this_machines_agents_need_no_proxy():
     assert all(arrive(path, VISITOR, host="10.0.1.9:8000")[0] for path in PROBES)
     assert arrive("/api/v1/me", "127.0.0.1", host="127.0.0.1:8000")[0]

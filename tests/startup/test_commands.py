@@ -35,6 +35,12 @@ def test_a_token_is_listed_without_its_secret_and_can_be_revoked(server, workspa
     assert get(server, token).status_code == 401
 
 
+def test_a_printed_link_leads_to_the_servers_own_port(server, workspace):
+    assert "SIGNOFF_PUBLIC_URL" not in server.environment()
+    done = server.run("user", "invite", "new@example.com", "--role", "auditor", "--workspace", workspace)
+    assert done.stdout.startswith(f"{server.url}/accounts/") and not done.stderr
+
+
 def test_a_person_is_added_as_typed_and_linked_to_slack(server, workspace):
     email, slack_id = f"{uuid4().hex}@example.com", f"U{uuid4().hex[:10].upper()}"
     options = ["--role", "Reviewer", "--role", "auditor", "--password-stdin", "--workspace", workspace]

@@ -1,8 +1,10 @@
 import pytest
-from harness.server import Server
+from django.test import override_settings
+from harness.server import Server, free_port
 from hypothesis import given
 from hypothesis import strategies as st
 
+from notifications.slack.api import tell_privately
 from notifications.slack.config import channel_address, slack_app
 
 
@@ -34,6 +36,15 @@ def test_which_response_urls_are_slacks():
         "https://slack.com@a.example/",
     ):
         assert not app.owns(url)
+
+
+def test_a_private_reply_that_fails_is_logged_without_its_text(caplog):
+    closed = f"http://127.0.0.1:{free_port()}/"
+    with override_settings(SLACK_APP=slack_app("xoxb-1", "s", "C1", closed)):
+        for response_url in (closed, ""):
+            tell_privately(response_url, "Approved: rm -rf payroll")
+    assert "is not Slack's" in caplog.text and "refused" in caplog.text
+    assert "payroll" not in caplog.text
 
 
 def test_a_bad_setting_is_one_line_at_start(tmp_path):
