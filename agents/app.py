@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -14,17 +15,21 @@ from accounts.access import ACCESS_CHANGED
 from agents import brakes, calls, checkpoints, grants, history, incidents, runs, sessions, tools  # noqa: F401 (they register their endpoints)
 from agents.openapi import description
 from agents.replies import problem
-from agents.routing import PREFIX, Exchange, HungUp, Stopping, WrongMethod, resolve
+from agents.routing import PREFIX, Endpoint, Exchange, Stopping, WrongMethod, resolve
+from agents.shares import ALL_LARGE_MIB, BYTES_PER_TURN, DENSE_COMMAS, Damper, Share
 from agents.tokens import Tokens
 from audit.actors import Actor
 from common import exactjson
+from common.bodies import SMALL_BODY, expected_length, read_body, whole_mib
 from common.errors import NotNow, Refusal, validated
 from common.executors import AsyncExecutor
 from common.hub import Hub
+from common.lanes import Lane, Turn
 
 HEALTH_PATH = "/healthz"
 LIVENESS_PATH = "/livez"
 HEALTH_SECONDS = 2
+LARGE_REPLY = 256 * 1024
 
 logger = logging.getLogger(__name__)
 Scope = dict[str, Any]
@@ -42,6 +47,9 @@ class Api:
     def __init__(self, database_url: str, hub: Hub) -> None:
         self._db = AsyncExecutor(database_url, hub)
         self._tokens = Tokens(self._db)
+        self._shares: defaultdict[tuple[str, int | None], Share] = defaultdict(partial(Share, self._db))
+        self._all_large = Lane(ALL_LARGE_MIB, "large requests under way", status=503)
+        self._damper = Damper()
         self._probe: asyncio.Task[bool] | None = None
 
     @staticmethod
@@ -58,30 +66,45 @@ class Api:
         actor: Actor | None = None
         try:
             if scope["path"] == HEALTH_PATH:
-                status, reply = 200, await self._health()
-            elif scope["path"] == LIVENESS_PATH:
-                status, reply = 200, {"status": "alive"}
-            elif scope["path"] == f"{PREFIX}openapi.json":
-                status, reply = 200, description()
+                return await _reply(send, 200, await self._health())
+            if scope["path"] == LIVENESS_PATH:
+                return await _reply(send, 200, {"status": "alive"})
+            if scope["path"] == f"{PREFIX}openapi.json":
+                return await _reply(send, 200, description())
+            endpoint, row_id = resolve(scope["method"], scope["path"])
+            sent = dict(scope["headers"])
+            authenticate = partial(self._tokens.holder, sent.get(b"authorization", b"").decode("latin-1"))
+            actor = await authenticate()
+            share = self._shares[actor.kind, actor.id]
+            length = expected_length(sent, endpoint.largest_mib)
+            turn = Turn(share.waits if endpoint.may_wait else share.small)
+            exchange = Exchange(actor, row_id, share.db, receive, authenticate, turn)
+            if length <= SMALL_BODY:
+                body = await read_body(receive, length)  # first, so that one that trickles in holds no turn
+                turn.weight += length // BYTES_PER_TURN
+                data = exactjson.parse(body) if body else {}
             else:
-                endpoint, row_id = resolve(scope["method"], scope["path"])
-                sent = dict(scope["headers"])
-                authenticate = partial(self._tokens.holder, sent.get(b"authorization", b"").decode("latin-1"))
-                actor = await authenticate()
-                body = await _read_body(receive, int(sent.get(b"content-length", 0)), endpoint.largest_mib)
-                data = _query(scope) if scope["method"] == "GET" else exactjson.parse(body or b"{}")
-                exchange = Exchange(actor, row_id, self._db, receive, authenticate)
-                reply = await endpoint.handler(exchange, validated(endpoint.request, data, tag=endpoint.tag))
-                status = exchange.status
-            headers = _JSON
+                mib = whole_mib(length)
+                own, overall = Turn(share.large, mib), Turn(self._all_large, mib)
+                with own, overall, Turn(share.dense) as alone:
+                    await own.take()
+                    await overall.take()
+                    body = await read_body(receive, length) or b"{}"
+                    if body.count(b",") > DENSE_COMMAS:
+                        await alone.take()
+                    await share.db.pace.rest()
+                    data = share.db.pace.timed(exactjson.parse, body)
+                    del body
+                    if not endpoint.may_wait:
+                        return await _handle(endpoint, exchange, scope, data, send)
+            with turn:
+                await turn.take()
+                await _handle(endpoint, exchange, scope, data, send)
         except Exception as error:
             refusal = _as_refusal(error)
-            status, reply = refusal.status, problem(actor, refusal)
-            headers = _PROBLEM + _advice(refusal)
-        body = exactjson.encode(reply)
-        headers = [*headers, (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+            if actor is None or refusal.retry_after:
+                await self._damper.hold()
+            await _reply(send, refusal.status, problem(actor, refusal), _PROBLEM + _advice(refusal))
 
     async def _health(self) -> Any:
         # Shared and never cancelled: cancelling a query would itself wait for a database that hangs.
@@ -103,6 +126,26 @@ class Api:
         return True
 
 
+async def _handle(endpoint: Endpoint, exchange: Exchange, scope: Scope, data: Any, send: Send) -> None:
+    request = validated(
+        endpoint.request, _query(scope) if scope["method"] == "GET" else data, tag=endpoint.tag
+    )
+    reply = await endpoint.handler(exchange, request)
+    await _reply(send, exchange.status, reply)
+
+
+async def _reply(send: Send, status: int, reply: Any, headers: Headers = _JSON) -> None:
+    body = exactjson.encode(reply)
+    headers = [*headers, (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    if len(body) > LARGE_REPLY:
+        # The next send waits for this one to be read. So replies that nobody reads keep their turns, and
+        # can't pile up in memory.
+        await send({"type": "http.response.body", "body": body, "more_body": True})
+        body = b""
+    await send({"type": "http.response.body", "body": body})
+
+
 def _advice(refusal: Refusal) -> Headers:
     if isinstance(refusal, WrongMethod):
         return [(b"allow", refusal.allowed.encode())]
@@ -118,21 +161,6 @@ def _as_refusal(error: Exception) -> Refusal:
         return NotNow(503, "unavailable", UNAVAILABLE, 1)
     logger.error("An API request failed.", exc_info=error)
     return Refusal(500, "internal", "Signoff failed. The server's log has the cause.")
-
-
-async def _read_body(receive: Receive, declared_length: int, largest_mib: int) -> bytes:
-    largest = largest_mib * 1024 * 1024
-    chunks, length, more = [], 0, declared_length <= largest
-    while more and length <= largest:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise HungUp
-        chunks.append(message.get("body", b""))
-        length += len(chunks[-1])
-        more = message.get("more_body", False)
-    if max(length, declared_length) > largest:
-        raise Refusal(413, "too_large", f"The request is larger than the limit of {largest_mib} MiB.")
-    return b"".join(chunks)
 
 
 def _query(scope: Scope) -> dict[str, str]:

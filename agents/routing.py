@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from audit.actors import Actor
 from common.errors import NotFound, NotNow, Refusal
 from common.executors import AsyncExecutor
+from common.lanes import Turn
 
 PREFIX = "/api/v1/"
 LARGEST_REQUEST_MIB = 4
@@ -26,6 +27,7 @@ class Exchange:
     receive: Callable[[], Awaitable[Any]]
     # A token may be revoked while its request waits.
     authenticate_again: Callable[[], Awaitable[Actor]]
+    turn: Turn
     status: int = 200
 
 
@@ -38,6 +40,7 @@ class Endpoint:
     tag: str
     creates: bool
     largest_mib: int
+    may_wait: bool
 
 
 ENDPOINTS: dict[str, dict[str, Endpoint]] = {}
@@ -50,7 +53,9 @@ def endpoint(
 
     def register(handler: Handler) -> Handler:
         hints = get_type_hints(handler, include_extras=True)
-        found = Endpoint(handler, TypeAdapter(hints["request"]), hints["return"], tag, creates, largest_mib)
+        request, reply = hints["request"], hints["return"]
+        may_wait = "wait" in getattr(request, "model_fields", ())
+        found = Endpoint(handler, TypeAdapter(request), reply, tag, creates, largest_mib, may_wait)
         ENDPOINTS.setdefault(path, {})[method] = found
         return handler
 
@@ -61,11 +66,6 @@ class WrongMethod(Refusal):
     def __init__(self, allowed: str) -> None:
         super().__init__(405, "wrong_method", f"This address takes {allowed}.")
         self.allowed = allowed
-
-
-class HungUp(Refusal):
-    def __init__(self) -> None:
-        super().__init__(400, "hung_up", "The connection closed before the answer was ready.")
 
 
 class Stopping(NotNow):

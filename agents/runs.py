@@ -3,12 +3,13 @@
 from accounts.access import require_agent
 from agents.calls import Listing, Nothing
 from agents.replies import RunPage, RunReply, call_reply, run_reply
-from agents.routing import Exchange, HungUp, endpoint
+from agents.routing import Exchange, endpoint
 from agents.waiting import wait_for
 from approvals import selectors, topics
 from approvals.actions import erasing, requesting, runs
 from approvals.models import Run
 from approvals.requests import Explanation, Lease, Parking, ReadyRuns, RunEnd, RunStart, Taking
+from common.bodies import HungUp
 
 # Nothing announces that a lease has lapsed.
 LAPSED_LEASE_POLL_SECONDS = 3

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from agents.routing import Exchange, HungUp, Stopping
+from agents.routing import Exchange, Stopping
+from common.bodies import HungUp
 
 T = TypeVar("T")
 
@@ -37,6 +38,7 @@ async def wait_for(
                 if pause <= 0:
                     return seen
                 del seen  # it may be megabytes
+                exchange.turn.step_aside()
                 if not hub.stopping:
                     timer = loop.call_later(pause, woken.set)
                     await woken.wait()
@@ -45,6 +47,7 @@ async def wait_for(
                     raise HungUp
                 if hub.stopping:
                     raise Stopping
+                await exchange.turn.take()
                 await exchange.authenticate_again()
     finally:
         hung_up.cancel()

@@ -1,6 +1,7 @@
 """Two thin ways to run an action: on Django's connection, or on the web process's async pool."""
 
 import asyncio
+import copy
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -13,6 +14,7 @@ from psycopg_pool import AsyncConnectionPool
 from common import offload
 from common.convoy import Convoy
 from common.hub import NOTIFY, Hub, payloads
+from common.lanes import Lane, Pace, Turn
 from common.steps import Action, Atomic, Compute, Query
 
 T = TypeVar("T")
@@ -75,19 +77,24 @@ def _may_share(query: Query) -> bool:
 class _Borrowing:
     """A pooled connection, taken only once it is needed."""
 
-    def __init__(self, pool: AsyncConnectionPool[AsyncConnection[Any]]) -> None:
-        self._pool = pool
+    def __init__(self, pool: AsyncConnectionPool[AsyncConnection[Any]], lane: Lane) -> None:
+        self._pool, self._turn = pool, Turn(lane)
         self._cursor: AsyncCursor[Any] | None = None
 
     async def cursor(self) -> AsyncCursor[Any]:
         if self._cursor is None:
+            if not self._turn.held:
+                await self._turn.take()
             self._cursor = (await self._pool.getconn()).cursor(binary=True)
         return self._cursor
 
     async def give_back(self) -> None:
         cursor, self._cursor = self._cursor, None
-        if cursor is not None:
-            await self._pool.putconn(cursor.connection)
+        try:
+            if cursor is not None:
+                await self._pool.putconn(cursor.connection)
+        finally:
+            self._turn.step_aside()
 
 
 class AsyncExecutor:
@@ -102,6 +109,17 @@ class AsyncExecutor:
             timeout=20,
             open=False,
         )
+        self._connections = Lane(connections, "requests for the database", status=503)
+        self._processes = Lane(offload.PROCESSES, "calls to analyse", status=503)
+        self.pace = Pace()
+
+    def for_one_caller(self) -> "AsyncExecutor":
+        """The same executor, but it always leaves connections and a process for the other callers."""
+        narrowed = copy.copy(self)
+        narrowed._connections = Lane(self._connections.width // 2, "requests of yours for the database")
+        narrowed._processes = Lane(self._processes.width - 1, "calls of yours to analyse")
+        narrowed.pace = Pace()
+        return narrowed
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -115,7 +133,7 @@ class AsyncExecutor:
 
     async def run(self, action: Action[T]) -> T:
         topics: list[str] = []
-        borrowing = _Borrowing(self.pool)
+        borrowing = _Borrowing(self.pool, self._connections)
         try:
             return await self._drive(action, borrowing, topics)
         finally:
@@ -127,8 +145,11 @@ class AsyncExecutor:
     ) -> T:
         answer: Any = None
         while True:
+            if self.pace.resting_until and not in_transaction:
+                await borrowing.give_back()
+                await self.pace.rest()
             try:
-                step = _next_step(action, answer)
+                step = self.pace.timed(_next_step, action, answer)
             except StopIteration as done:
                 result: T = done.value
                 return result
@@ -147,7 +168,9 @@ class AsyncExecutor:
             elif isinstance(step, Compute):
                 if not in_transaction:
                     await borrowing.give_back()
-                answer = await asyncio.wrap_future(offload.in_a_process(*step))
+                with Turn(self._processes) as turn:
+                    await turn.take()
+                    answer = await asyncio.wrap_future(offload.in_a_process(*step))
             else:
                 topics.extend(step.topics)
                 answer = None

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import sys
 import threading
 from collections.abc import Awaitable
 from typing import Any
@@ -13,7 +14,7 @@ from django.core.wsgi import get_wsgi_application
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "signoff.settings"
 # As WSGI, pages run on a fixed number of threads, and so of connections, however many requests arrive.
-pages: Any = WSGIMiddleware(get_wsgi_application(), workers=settings.PAGE_THREADS)  # type: ignore[arg-type]
+_django: Any = WSGIMiddleware(get_wsgi_application(), workers=settings.PAGE_THREADS)  # type: ignore[arg-type]
 
 from agents.app import Api, Receive, Scope, Send  # noqa: E402
 from approvals.assessment import warm_up  # noqa: E402
@@ -25,9 +26,16 @@ from signoff.doorway import Doorway  # noqa: E402
 from signoff.logs import REQUEST_ID, begin_request  # noqa: E402
 from signoff.operations import metrics  # noqa: E402
 from signoff.operations.heartbeats import Heartbeat  # noqa: E402
+from signoff.page_queue import PageQueue  # noqa: E402
+
+# The event loop gives up the GIL at every read and write. By default a page then keeps it for 5 ms each time.
+sys.setswitchinterval(0.0005)
 
 hub = Hub(settings.DATABASE_URL)
 api = Api(settings.DATABASE_URL, hub)
+pages = PageQueue(
+    _django, settings.PAGE_THREADS, settings.SESSION_COOKIE_NAME, settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+)
 socket = live_socket(hub)
 heartbeat = Heartbeat("web", lambda: hub.listening)
 _by_path: dict[str, Any] = {INTERACTIONS_PATH: slack}

@@ -14,7 +14,7 @@ def test_parked_waits_take_no_threads_or_connections(server, agent, reviewer):
     call = agent.submit()
     threads, connections = footprint()
     request = f"GET /api/v1/calls/{call['id']}?wait=60 HTTP/1.1\r\n"
-    request += f"Host: x\r\nAuthorization: Bearer {agent.token}\r\n\r\n"
+    request += f"Host: 127.0.0.1\r\nAuthorization: Bearer {agent.token}\r\n\r\n"
     waiting = [socket.create_connection(("127.0.0.1", server.port), timeout=50) for _ in range(WAITS)]
     try:
         for each in waiting:
@@ -26,8 +26,8 @@ def test_parked_waits_take_no_threads_or_connections(server, agent, reviewer):
         reviewer.approve(call)
         for each in waiting:
             with each.makefile("rb") as reply:
-                headers = list(iter(reply.readline, b"\r\n"))
-                assert b'"status":"approved"' in reply.read(int(headers[-1].partition(b":")[2]))
+                headers = dict(each.split(b":", 1) for each in iter(reply.readline, b"\r\n") if b":" in each)
+                assert b'"status":"approved"' in reply.read(int(headers[b"content-length"]))
     finally:
         for each in waiting:
             each.close()

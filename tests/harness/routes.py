@@ -6,6 +6,8 @@
 Where an address names no object, X acts in its own workspace. `{name}` is a value of `world.World`.
 """
 
+from django.urls import get_resolver
+
 OURS, PEOPLE, AGENTS, ADMINS, NOBODY = "RUA", "RUAX", "GO", "AX", ""
 TOKENS, ANYONE = PEOPLE + AGENTS, PEOPLE + AGENTS + "S"
 WHY = {"reason": "Sample."}
@@ -143,3 +145,10 @@ SOCKETS = {"/live": OURS}
 LOGGED_GETS = {"export": {"audit_event"}}
 # Only the first who may gets to POST to these.
 SPENT_BY_USE = {"slack_link"}
+
+
+def find_pages(patterns=None):
+    found = {}
+    for each in get_resolver().url_patterns if patterns is None else patterns:
+        found |= find_pages(each.url_patterns) if hasattr(each, "url_patterns") else {each.name or each: each}
+    return found

@@ -8,8 +8,9 @@ from importlib import import_module
 
 import httpx
 import pytest
-from django.urls import get_resolver, reverse
+from django.urls import reverse
 from harness import routes
+from harness.routes import find_pages
 from harness.server import REPO, wait_until
 from harness.sessions import page_client
 from harness.team import Team
@@ -20,13 +21,6 @@ from websockets.sync.client import connect
 from agents.routing import ENDPOINTS, PREFIX
 
 _PLAIN = ast.Constant | ast.Name | ast.Attribute | ast.JoinedStr | ast.FormattedValue | ast.Load
-
-
-def find_pages(patterns=None):
-    found = {}
-    for each in get_resolver().url_patterns if patterns is None else patterns:
-        found |= find_pages(each.url_patterns) if hasattr(each, "url_patterns") else {each.name or each: each}
-    return found
 
 
 def find_other_paths():
