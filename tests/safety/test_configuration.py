@@ -17,7 +17,8 @@ def test_the_settings_page_lists_exactly_what_the_code_reads():
     assert sorted(listed) == sorted(read)
 
 
-def test_djangos_deployment_checks_are_clean(tmp_path):
+def test_djangos_deployment_checks_are_clean(tmp_path, monkeypatch):
+    monkeypatch.delenv("DJANGO_ALLOW_ASYNC_UNSAFE", raising=False)  # the browser tests set it
     result = subprocess.run(
         [sys.executable, REPO / "manage.py", "check", "--deploy", "--fail-level=DEBUG"],
         env=Server(tmp_path, {"SIGNOFF_PUBLIC_URL": "https://signoff.example.com"}).environment(),
