@@ -1,6 +1,7 @@
 """The WebSocket that tells open pages when to read again. It never carries a call's content."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
@@ -24,6 +25,7 @@ from accounts.models import User
 from accounts.sessions import user_of_session
 from approvals import topics
 from approvals.models import Run, Viewing
+from approvals.turns import Turns
 from audit.actors import Actor
 from common.errors import Refusal
 from common.hub import Hub
@@ -32,6 +34,10 @@ from common.ids import new_id
 PATH = "/live"
 # Under load a page reads again this often at most.
 QUIET_SECONDS = 0.1
+# A hidden tab only keeps its title current and raises desktop notifications.
+HIDDEN_QUIET_SECONDS = 2
+HIDDEN_YIELDS_SECONDS = 20
+GATHER_SECONDS = 0.02
 # A wake-up can get lost, a session can end unannounced, and calls come to need attention by time alone.
 RECHECK_SECONDS = 30
 # A web process that dies leaves its viewers behind.
@@ -45,17 +51,48 @@ class Subject(BaseModel):
     call: UUID | None = None
 
 
+class Report(Subject):
+    """All that a page says of itself."""
+
+    has_list: bool = True
+    is_hidden: bool = False
+
+
+class Viewers:
+    """Who has a call open. One read serves all the pages that were woken together."""
+
+    def __init__(self) -> None:
+        self._next: dict[UUID, asyncio.Task[set[str]]] = {}
+
+    async def of(self, call_id: UUID) -> set[str]:
+        if call_id not in self._next:
+            self._next[call_id] = asyncio.create_task(self._read_soon(call_id))
+        return await asyncio.shield(self._next[call_id])
+
+    async def _read_soon(self, call_id: UUID) -> set[str]:
+        await asyncio.sleep(GATHER_SECONDS)
+        del self._next[call_id]  # whoever asks from now on may know of a later change
+        viewing = Viewing.objects.filter(call_id=call_id, seen_at__gt=timezone.now() - VIEWING_LASTS)
+        return set(await database_sync_to_async(list)(viewing.values_list("name", flat=True)))
+
+
 class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
-    """`/live?workspace=ID` sends `{"changed": ["inbox", "run"], "viewers"?: {call, names}}`."""
+    """`/live?workspace=ID` sends `{"changed": ["inbox", "run"], "viewers"?: {call, names}}`.
+
+    A change to the open call is sent at once. One to a list, or elsewhere in the run, waits for its turn.
+    """
 
     channel_layer_alias = None  # the hub is our layer
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, turns: Turns, viewers: Viewers) -> None:
         super().__init__()
-        self._hub, self._id = hub, new_id()
-        self._changed = {"inbox"}
+        self._hub, self._turns, self._viewers, self._id = hub, turns, viewers, new_id()
+        # What is to be dealt with now, and what at this page's next turn.
+        self._changed: set[str] = set()
+        self._held: set[str] = set()
+        self._resting: asyncio.TimerHandle | None = None
         self._woken = asyncio.Event()
-        self._subject = Subject()
+        self._subject, self._report = Subject(), Report()
         self._connected, self._watching = ExitStack(), ExitStack()
 
     async def connect(self) -> None:
@@ -65,20 +102,54 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             return
         self._actor: Actor = actor
         await self.accept()
-        self._watch(self._connected, inbox=topics.inbox(actor.workspace_id), access=ACCESS_CHANGED)
+        self._watch(self._connected, topics.inbox(actor.workspace_id), self._hold, "inbox")
+        self._watch(self._connected, ACCESS_CHANGED, self._note, "access")
+        self._connected.callback(self._leave_queue)
+        self._hold("inbox")
         self._connected.callback(asyncio.create_task(self._relay()).cancel)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        with suppress(ValidationError):
-            await self._turn_to(Subject.model_validate_json(text_data or ""))
+        try:
+            report = Report.model_validate_json(text_data or "")
+        except ValidationError:
+            return
+        before, self._report = self._report, report
+        if before.is_hidden and not report.is_hidden:
+            self._ask_for_turn(is_awaited=True)
+        if before.is_hidden == report.is_hidden or (before.run, before.call) != (report.run, report.call):
+            await self._turn_to(report)
 
     async def disconnect(self, code: int) -> None:
         self._connected.close()
         await self._turn_to(Subject())
 
-    def _watch(self, stack: ExitStack, **topic_by_name: str) -> None:
-        for name, topic in topic_by_name.items():
-            stack.enter_context(self._hub.watching(topic, partial(self._note, name)))
+    def _watch(self, stack: ExitStack, topic: str, react: Callable[[str], None], name: str) -> None:
+        stack.enter_context(self._hub.watching(topic, partial(react, name)))
+
+    def _hold(self, name: str) -> None:
+        if name not in self._held and (name != "inbox" or self._report.has_list):
+            self._held.add(name)
+            if self._resting is None:
+                self._ask_for_turn()
+
+    def _ask_for_turn(self, *, is_awaited: bool = False) -> None:
+        if self._resting:
+            self._resting.cancel()
+            self._resting = None
+        if self._held:
+            yielding = -RECHECK_SECONDS if is_awaited else HIDDEN_YIELDS_SECONDS * self._report.is_hidden
+            self._turns.ask(self._actor.workspace_id, self._take_turn, yielding=yielding)
+
+    def _take_turn(self) -> int:
+        parts, self._held = self._held, set()
+        self._note(*parts)
+        quiet = HIDDEN_QUIET_SECONDS if self._report.is_hidden else QUIET_SECONDS
+        self._resting = asyncio.get_running_loop().call_later(quiet, self._ask_for_turn)
+        return len(parts)
+
+    def _leave_queue(self) -> None:
+        self._held.clear()
+        self._turns.withdraw(self._actor.workspace_id, self._take_turn)
 
     def _note(self, *names: str) -> None:
         self._changed.update(names)
@@ -91,10 +162,11 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             self._subject = await self._be_seen_at(wanted) if wanted.run or before.call else Subject()
         run, call = self._subject.run, self._subject.call
         if wanted.run and run:
-            self._watch(self._watching, run=topics.run(run))
+            self._watch(self._watching, topics.run(run), self._hold, "run")
             self._note("run")  # it may have changed since the page was made
         if wanted.call and call:
-            self._watch(self._watching, viewers=topics.viewers(call))
+            self._watch(self._watching, topics.call(call), self._note, "run")
+            self._watch(self._watching, topics.viewers(call), self._note, "viewers")
         self._hub.publish([topics.viewers(each) for each in (before.call, call) if each])
 
     async def _relay(self) -> None:
@@ -105,21 +177,26 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def _send_changes(self) -> None:
         loop = asyncio.get_running_loop()
         recheck_at = loop.time() + RECHECK_SECONDS
+        is_greeted = False
         with suppress(OperationalError):  # the page connects again
             while True:
                 if loop.time() >= recheck_at:
                     recheck_at = loop.time() + RECHECK_SECONDS
-                    self._note("inbox", "run", "viewers", "access")
-                    await self._stay_seen()
+                    self._note("viewers", "access")
+                    self._hold("inbox")
+                    self._hold("run")
+                    if self._subject.call:
+                        await self._stay_seen()
                 self._woken.clear()
                 changed, self._changed = self._changed, set()
                 if "access" in changed and not await self._identify():
                     break
-                message: dict[str, Any] = {"changed": sorted(changed & {"inbox", "run"})}
+                if (parts := sorted(changed & {"inbox", "run"})) or not is_greeted:
+                    is_greeted = True
+                    await self.send_json({"changed": parts})
                 if "viewers" in changed and (call := self._subject.call):
-                    message["viewers"] = {"call": str(call), "names": await self._colleagues_at(call)}
-                await self.send_json(message)
-                await asyncio.sleep(QUIET_SECONDS if "inbox" in changed else 0)
+                    names = sorted(await self._viewers.of(call) - {self._actor.name})
+                    await self.send_json({"changed": [], "viewers": {"call": str(call), "names": names}})
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._woken.wait(), recheck_at - loop.time())
 
@@ -159,11 +236,6 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _stay_seen(self) -> None:
         Viewing.objects.filter(pk=self._id).update(seen_at=timezone.now())
 
-    @database_sync_to_async  # type: ignore[untyped-decorator]
-    def _colleagues_at(self, call_id: UUID) -> list[str]:
-        viewing = Viewing.objects.filter(call_id=call_id, seen_at__gt=timezone.now() - VIEWING_LASTS)
-        return sorted(set(viewing.values_list("name", flat=True)) - {self._actor.name})
-
 
 def live_socket(hub: Hub) -> Any:
-    return CookieMiddleware(Live.as_asgi(hub=hub))
+    return CookieMiddleware(Live.as_asgi(hub=hub, turns=Turns(), viewers=Viewers()))

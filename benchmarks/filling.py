@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import psycopg
 from harness.api import Caller, ok
-from harness.server import Server
+from harness.server import PASSWORD, Server
 
 from signoff.datadir import database_url
 
@@ -191,15 +191,13 @@ def fill(server: Server, count: int, *, to_seal: bool = False) -> None:
     With `to_seal`, the copied events are left waiting for the sealer. Without, they are never sealed.
     """
     dice = random.Random(1)
-    names = {name for agents, reviewers, *_ in ERAS for name in agents + reviewers}
-
-    def caller(name: str) -> Caller:
-        if "@" in name:
-            server.add_user(name, "reviewer", "auditor")
-        return Caller(server.url, server.user_token(name) if "@" in name else server.agent_token(name))
-
-    with ThreadPoolExecutor(2) as threads:
-        callers = dict(zip(names, threads.map(caller, names), strict=True))
+    names = sorted({name for agents, reviewers, *_ in ERAS for name in agents + reviewers})
+    joining = ["--role=reviewer", "--role=auditor", "--password-stdin"]
+    tokens = server.together(
+        *((["user", "add", name, *joining], PASSWORD) for name in names if "@" in name),
+        *(["token", "create", "--user" if "@" in name else "--agent", name] for name in names),
+    )[-len(names) :]
+    callers = {name: Caller(server.url, token) for name, token in zip(names, tokens, strict=True)}
     samples = [
         [
             id
@@ -249,7 +247,7 @@ def _in_parallel(server: Server, jobs: list[list[tuple[str, Any]]]) -> None:
         with db:
             # No triggers, and so no checks of foreign keys: the tables can fill side by side.
             db.execute("SET session_replication_role = replica; SET maintenance_work_mem = '512MB'")
-            db.execute("SET jit = off")
+            db.execute("SET jit = off; SET synchronous_commit = off")
             for sql, params in job:
                 psycopg.ClientCursor(db).execute(sql, params)
 

@@ -1,16 +1,23 @@
-"""The history's pages and searches, with a year's calls behind them."""
+"""With a year's calls stored: the history's pages and searches, and daily work against an empty database."""
 
 import re
+import statistics
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
 
 import click
 import httpx
+from harness.api import Caller
 from harness.server import PASSWORD, Server
 
 from benchmarks.filling import connect, fill
+from benchmarks.pages import fill as leave_pending
 from benchmarks.pages import median_ms
 
 AUDITOR = "first@example.com"
@@ -85,6 +92,45 @@ def measure(server: Server) -> None:
             print(f"{name:40}{taken:10.0f}{rows:>7}", f" looked back to {looked[1]}" if looked else "")
 
 
+class DailyWork:
+    """An agent and a reviewer, with 100 calls waiting."""
+
+    def __init__(self, server: Server) -> None:
+        tokens = server.together(
+            ["token", "create", "--agent", "benchmark"], ["token", "create", "--user", AUDITOR]
+        )
+        self._agent, self._reviewer = (Caller(server.url, token) for token in tokens)
+        self._pages = signed_in(server)
+        self.taken: dict[str, list[float]] = defaultdict(list)
+        leave_pending(self._agent, range(100))
+
+    def _timed(self, name: str, work: Callable[[], Any]) -> Any:
+        started = time.perf_counter()
+        result = work()
+        self.taken[name].append(1000 * (time.perf_counter() - started))
+        return result
+
+    def once(self, n: int) -> None:
+        call = self._timed("submit", partial(self._agent.submit, f"rm -rf build/{n} && make"))
+        self._timed("inbox", lambda: self._pages.get("/").raise_for_status())
+        self._timed("decide", partial(self._reviewer.approve, call))
+        self._agent.claim(call).raise_for_status()
+
+
+def compare_with_empty(server: Server) -> None:
+    """The two servers take turns, so that a noisy moment falls on both."""
+    with tempfile.TemporaryDirectory() as data, Server(data) as new:
+        new.add_user(AUDITOR, "reviewer", "auditor")
+        empty, full = DailyWork(new), DailyWork(server)
+        for n in range(200):
+            for each in (empty, full) if n % 2 else (full, empty):
+                each.once(n)
+    print(f"{'median ms':40}{'empty':>10}{'stored':>10}{'ratio':>7}")
+    for name in empty.taken:
+        without, stored = (statistics.median(each.taken[name]) for each in (empty, full))
+        print(f"{name:40}{without:10.2f}{stored:10.2f}{stored / without:6.2f}x")
+
+
 def catch_up(server: Server) -> None:
     started = time.monotonic()
     with connect(server) as db:
@@ -103,6 +149,7 @@ def main(calls: list[int]) -> None:
             fill(server, count, to_seal=True)
             print(f"{count:,} calls, built in {time.monotonic() - started:.0f} s")
             catch_up(server)
+            compare_with_empty(server)
             measure(server)
 
 

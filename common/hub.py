@@ -16,6 +16,8 @@ NOTIFY = f"SELECT pg_notify('{CHANNEL}', payload) FROM unnest(%s::text[]) AS pay
 TOPICS_PER_PAYLOAD = 150  # Postgres takes 8,000 bytes
 BATCH_SECONDS = 0.02
 RECONNECT_SECONDS = 0.5
+# After a reconnection, so many topics are woken in each batch: all at once would hold up every request.
+TOPICS_CAUGHT_UP = 50
 
 logger = logging.getLogger(__name__)
 Watcher = Callable[[], object]
@@ -73,7 +75,7 @@ class Hub:
         while True:
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._listen())
+                    tasks.create_task(self._listen(tasks))
                     tasks.create_task(self._send())
             except* psycopg.OperationalError:
                 if self.listening:
@@ -81,15 +83,24 @@ class Hub:
             self.listening = False
             await asyncio.sleep(RECONNECT_SECONDS)
 
-    async def _listen(self) -> None:
+    async def _listen(self, tasks: asyncio.TaskGroup) -> None:
         async with await psycopg.AsyncConnection.connect(self._database_url, autocommit=True) as listener:
             await listener.execute(f"LISTEN {CHANNEL}")
             self.listening = True
-            self._wake(list(self._watchers))  # NOTIFY is not replayed, so anything may have happened
+            # NOTIFY is not replayed, so anything may have happened. The oldest watchers are the process's own
+            # caches, which must not be trusted for another moment.
+            watched = list(self._watchers)
+            self._wake(watched[:TOPICS_CAUGHT_UP])
+            tasks.create_task(self._wake_gradually(watched[TOPICS_CAUGHT_UP:]))
             async for notice in listener.notifies():
                 sender, *topics = notice.payload.split()
                 if sender != self._name:
                     self._wake(topics)
+
+    async def _wake_gradually(self, topics: list[str]) -> None:
+        for start in range(0, len(topics), TOPICS_CAUGHT_UP):
+            await asyncio.sleep(BATCH_SECONDS)
+            self._wake(topics[start : start + TOPICS_CAUGHT_UP])
 
     async def _send(self) -> None:
         async with await psycopg.AsyncConnection.connect(self._database_url, autocommit=True) as sender:

@@ -12,10 +12,11 @@ BATCH = 5000
 WAIT_EDGES = (5, 15, 30, 60, 120, 300, 900, 1800, 3600, 4 * 3600, 12 * 3600, 24 * 3600)
 HASTY_SECONDS = 2
 
+# OFFSET 0 keeps it a lookup: as a join, Postgres may read every seal.
 _BEHIND = """SELECT workspace.id FROM accounts_workspace workspace
 LEFT JOIN insights_progress progress ON workspace_id = workspace.id
-WHERE EXISTS (
-  SELECT FROM audit_seal WHERE workspace_id = workspace.id AND position = coalesce(progress.position, 0))"""
+WHERE EXISTS (SELECT FROM audit_seal
+  WHERE workspace_id = workspace.id AND position = coalesce(progress.position, 0) OFFSET 0)"""
 
 # The row stays locked, so a second scheduler waits and then takes the batch after this one.
 _START = """INSERT INTO insights_progress AS progress VALUES (%(workspace)s, 0)

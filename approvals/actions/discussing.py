@@ -31,7 +31,7 @@ def comment(actor: Actor, call_id: UUID, request: Comment) -> Action[None]:
 
     # A write to the row, so that no comment can slip in behind an erasure.
     call = yield from on_call(actor, call_id, step)
-    yield Announce([topics.run(call.run_id)])
+    yield Announce([topics.call(call.id), topics.run(call.run_id)])
 
 
 def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
@@ -61,7 +61,7 @@ def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
             to_outbox(HANDED_OVER),
             **fields,
         )
-        yield Announce([topics.run(call.run_id), topics.inbox(call.workspace_id)])
+        yield Announce([topics.call(call.id), topics.run(call.run_id), topics.inbox(call.workspace_id)])
         return call
 
     return (yield from on_call(actor, call_id, step))

@@ -16,6 +16,7 @@ from accounts.models import Agent, Role, Team
 from accounts.pages import PageRequest, enter_workspace, part_wanted, signed_in
 from approvals.models import Call, Status
 from approvals.outlook import outlook_with, roster_of
+from approvals.pages.inbox_rows import drawn_rows
 from approvals.pages.listing import as_id, page_of, rows
 from approvals.pages.review import call_context, open_call
 from approvals.showing import SHOWN_GOAL
@@ -152,13 +153,19 @@ def _list_context(request: PageRequest) -> dict[str, Any]:
     }
 
 
+def _render(request: PageRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    here = request.GET.copy()
+    here.pop("call", None)
+    return render(request, template, context | {"drawn_rows": drawn_rows(context, f"?{here.urlencode()}")})
+
+
 @require_safe
 @signed_in
 def inbox(request: PageRequest) -> HttpResponse:
     if (wanted := request.GET.get("workspace", "")).isdecimal() and len(wanted) < 19:  # a link in a message
         enter_workspace(request, int(wanted))
     if part_wanted(request) == "list":
-        return render(request, "approvals/inbox_list.html", _list_context(request))
+        return _render(request, "approvals/inbox_list.html", _list_context(request))
     call = open_call(request, as_id(named, "call")) if (named := request.GET.get("call")) else None
     context = _list_context(request)
     if call or context["rows"]:
@@ -166,4 +173,4 @@ def inbox(request: PageRequest) -> HttpResponse:
     context |= {
         "nobody_is_told": not (settings.EMAIL_URL or settings.SLACK_BOT_TOKEN),
     }
-    return render(request, "approvals/inbox.html", context)
+    return _render(request, "approvals/inbox.html", context)

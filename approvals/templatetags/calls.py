@@ -51,7 +51,12 @@ def as_text(value: Any) -> SafeString:
 def risk_badge(call: Call) -> SafeString:
     if call.is_question:
         return SafeString('<span class="badge">Question</span>')
-    return format_html('<span class="badge risk-{}">{}</span>', call.risk, RISK_LABELS[call.risk])
+    return badge_of_risk(call.risk)
+
+
+@register.filter
+def badge_of_risk(risk: str) -> SafeString:
+    return format_html('<span class="badge risk-{}">{}</span>', risk, RISK_LABELS[risk])
 
 
 @register.filter
@@ -100,12 +105,15 @@ def span(seconds: float) -> str:
     return "<1m"
 
 
+def time_words(moment: datetime, style: str) -> str:
+    if style == "clock":
+        return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    ago = (timezone.now() - moment).total_seconds()
+    return f"{span(-ago)} left" if style == "left" else f"{span(ago)} ago" if ago >= 60 else "just now"
+
+
 @register.filter
 def time_as(moment: datetime, style: str) -> SafeString:
     """An `age`, the time `left`, or by the `clock`, which a script then turns to the viewer's zone."""
-    ago = (timezone.now() - moment).total_seconds()
-    if style == "clock":
-        text = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    else:
-        text = f"{span(-ago)} left" if style == "left" else f"{span(ago)} ago" if ago >= 60 else "just now"
+    text = time_words(moment, style)
     return format_html('<time datetime="{}" data-as="{}">{}</time>', moment.isoformat(), style, text)

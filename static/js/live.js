@@ -3,13 +3,15 @@
 
 const status = document.getElementById("connection");
 const LONGEST_PAUSE = 4000;
+// Pages take turns at reading again, so the server is told which need a turn less, or never.
+const hasList = Boolean(document.querySelector("#inbox, #runs"));
 let socket;
 let watched = { run: document.querySelector("[data-run]")?.dataset.run };
 
 /** Follow this run, and be seen to have this call open. */
 export function watch(subject) {
   watched = subject;
-  if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify(watched));
+  if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ ...watched, has_list: hasList, is_hidden: document.hidden }));
 }
 
 function connect(pause) {
@@ -26,8 +28,10 @@ function connect(pause) {
     status.textContent = "Reconnecting…";
     // If the session is what ended, reading the page again leads to signing in.
     if (pause === 1000) document.dispatchEvent(new Event("changed:inbox"));
-    setTimeout(connect, pause, Math.min(2 * pause, LONGEST_PAUSE));
+    // At random, or after a restart every page would come back in the same instant.
+    setTimeout(connect, pause * (0.5 + Math.random()), Math.min(2 * pause, LONGEST_PAUSE));
   };
 }
 
+document.addEventListener("visibilitychange", () => watch(watched));
 if (document.querySelector("[data-live]")) connect(250);

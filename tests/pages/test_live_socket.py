@@ -10,7 +10,9 @@ from harness.team import sql
 
 @pytest.fixture
 def listen(server, team, reviewer, session_of):
-    def connect(then, *, origin=server.url, session=None, subject=None, query=f"workspace={team.id}"):
+    def connect(
+        then, *, origin=server.url, session=None, subject=None, first=None, query=f"workspace={team.id}"
+    ):
         cookie = f"{settings.SESSION_COOKIE_NAME}={session_of(reviewer) if session is None else session}"
 
         async def converse():
@@ -20,8 +22,12 @@ def listen(server, team, reviewer, session_of):
                     f"{server.url}/live?{query}", origin=origin, headers={"Cookie": cookie}
                 ) as socket,
             ):
-                assert await socket.receive_json(timeout=10) == {"changed": ["inbox"]}
+                while (message := await socket.receive_json(timeout=10)) == {"changed": []}:
+                    pass  # greeted before its turn
+                assert message == {"changed": ["inbox"]}
                 await socket.send_json(subject)
+                if first:
+                    await first(socket)
                 await asyncio.to_thread(then)
                 return await socket.receive(timeout=10)
 
@@ -68,3 +74,17 @@ def test_another_workspaces_call_can_be_neither_watched_nor_visited(listen, new_
 
     message = listen(change_theirs_then_ours, subject={"run": call["run_id"], "call": call["id"]})
     assert message.json() == {"changed": ["inbox"]}
+
+
+def test_a_page_without_a_list_hears_only_of_its_call(listen, agent, reviewer):
+    call = agent.submit()
+    subject = {"run": call["run_id"], "call": call["id"], "has_list": False}
+
+    async def another_call_arrives(socket):
+        assert await socket.receive_json(timeout=10) == {"changed": ["run"]}
+        assert "viewers" in await socket.receive_json(timeout=10)
+        await asyncio.to_thread(agent.submit)
+        await asyncio.sleep(0.2)
+
+    message = listen(lambda: reviewer.approve(call), subject=subject, first=another_call_arrives)
+    assert message.json() == {"changed": ["run"]}
