@@ -131,7 +131,7 @@ def main(floods: tuple[str, ...]) -> None:
                 print(f"{name:18}{row}{web.memory_info().rss / 1e6:6.0f}  {ours.recv()}", flush=True)
             finally:
                 runaway.kill()
-            for _ in range(10):  # let what it left in the queue drain
+            for _ in range(30):  # let what it left in the queue drain
                 if web.cpu_percent(0.1) < 15:
                     break
         server.kill()  # it still has the runaway's queue to work through

@@ -21,6 +21,7 @@ T = TypeVar("T")
 # A plan made while a table was small is kept until its next ANALYZE, however fast the table grows.
 PREFER_INDEXES = "SET enable_seqscan = off; SET jit = off"
 LONGEST_SHARED = 32 * 1024
+CONNECTIONS_EACH = 3
 
 
 def _next_step(action: Action[Any], answer: Any) -> Any:
@@ -116,7 +117,7 @@ class AsyncExecutor:
     def for_one_caller(self) -> "AsyncExecutor":
         """The same executor, but it always leaves connections and a process for the other callers."""
         narrowed = copy.copy(self)
-        narrowed._connections = Lane(self._connections.width // 2, "requests of yours for the database")
+        narrowed._connections = Lane(CONNECTIONS_EACH, "requests of yours for the database")
         narrowed._processes = Lane(self._processes.width - 1, "calls of yours to analyse")
         narrowed.pace = Pace()
         return narrowed

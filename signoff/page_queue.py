@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from agents.app import Receive, Scope, Send
+from agents.shares import Damper
 from common.bodies import MIB, SMALL_BODY, expected_length, read_body, whole_mib
 from common.errors import Refusal
 from common.lanes import Lane, Turn
@@ -16,7 +17,7 @@ class PageQueue:
     def __init__(self, pages: Any, threads: int, session_cookie: str, largest_body: int) -> None:
         self._pages, self._largest_mib = pages, largest_body // MIB
         self._cookie = f"{session_cookie}=".encode()
-        self._threads = _lane(threads)
+        self._threads, self._damper = _lane(threads), Damper()
         # A program that keeps fetching a call's link has no session, and must leave threads for those who do.
         self._signed_out = _lane(threads // 2)
         self._bodies = {has_session: _lane(BODIES_MIB) for has_session in (True, False)}
@@ -34,6 +35,8 @@ class PageQueue:
                     await turns.enter_context(Turn(self._signed_out)).take()
                 await turns.enter_context(Turn(self._threads)).take()
             except Refusal as refusal:
+                turns.close()
+                await self._damper.hold()
                 await _refuse(send, refusal)
                 return
             unread = [{"type": "http.request", "body": body}]
