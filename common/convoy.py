@@ -21,6 +21,8 @@ MOST_TOGETHER = 32
 MOST_PREPARED = 500
 RECONNECT_SECONDS = 0.5
 LOOK_SECONDS = 0.5
+# All brief statements wait on this one connection, so a database that vanishes must be noticed soon.
+SILENCE_MS = 15_000
 # One statement that waits for a lock must not hold up the others, nor deadlock with the locks that they hold.
 IMPATIENT = "SET lock_timeout = '20ms'"
 
@@ -47,7 +49,13 @@ class Convoy:
     async def serve(self) -> None:
         while True:
             with suppress(psycopg.OperationalError):
-                connection = await psycopg.AsyncConnection.connect(self._database_url, autocommit=True)
+                connection = await psycopg.AsyncConnection.connect(
+                    self._database_url,
+                    autocommit=True,
+                    tcp_user_timeout=SILENCE_MS,
+                    keepalives_idle=5,
+                    keepalives_interval=5,
+                )
                 try:
                     await connection.execute(self._settings)
                     self._road = _Road(connection)
