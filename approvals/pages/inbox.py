@@ -1,5 +1,6 @@
 """The calls that wait for people, with one of them open beside the list."""
 
+import shlex
 from datetime import timedelta
 from typing import Any
 
@@ -171,6 +172,8 @@ def inbox(request: PageRequest) -> HttpResponse:
     if call or context["rows"]:
         context |= call_context(request, call or open_call(request, context["rows"][0].id))
     context |= {
+        "url": settings.PUBLIC_URL,
+        "workspace_argument": shlex.quote(request.membership.workspace.name),
         "nobody_is_told": not (settings.EMAIL_URL or settings.SLACK_BOT_TOKEN),
     }
     return _render(request, "approvals/inbox.html", context)

@@ -86,7 +86,9 @@ def test_a_missing_or_wrong_token_is_refused(server, header):
 
 
 def test_a_token_is_stored_only_as_a_hash(agent):
-    assert agent.token[14:] not in str(sql("SELECT * FROM accounts_token") + sql("SELECT * FROM audit_event"))
+    assert agent.token[14:] not in str(
+        [sql(f"SELECT stored::text FROM {table} stored") for table in ("accounts_token", "audit_event")]
+    )
 
 
 def test_a_revoked_token_stops_working_even_in_mid_wait(team, agent, reviewer):

@@ -90,7 +90,7 @@ def test_an_admin_gets_from_the_empty_inbox_to_a_token_on_a_phone(open_as, team,
         if found := page.evaluate(GRAVE) + page.evaluate(SIDEWAYS):
             faults[name] = found
 
-    press("link", "Add an agent")
+    press("link", "add it and copy its token")
     page.get_by_label("New agent's name").fill("deployer")
     press("button", "Add agent")
     assert "SIGNOFF_TOKEN=signoff_" in page.inner_text("#settings")

@@ -4,6 +4,7 @@ import pytest
 from harness.api import ok
 from harness.evidence import REFUND, TAINTED, cite, citing, claim, library, source, troubled
 from harness.rules import asking
+from playwright.sync_api import expect
 
 from approvals.pages.evidence.links import link_to
 from policy.actions import apply_policy
@@ -80,7 +81,7 @@ def test_many_sources_take_a_few_lines_and_no_evidence_takes_none(open_as, agent
     assert len(page.inner_text(".evidence")) < 1200
     page.click("text=250 sources")
     page.click("p:has-text('50 more sources') a")
-    assert page.locator(".sources > li").count() == 250
+    expect(page.locator(".sources > li")).to_have_count(250)
     page.goto(agent.submit(**REFUND)["url"])
     assert "evidence" not in page.inner_html("main").lower()
 

@@ -10,7 +10,8 @@ from approvals.autonomy.replaying import replay
 from policy.actions import apply_policy
 
 PLAIN = ["approve", "deny"]
-QUESTION = {"tool": "AskUserQuestion", "input": {"questions": [{"question": "Which?"}]}}
+WHICH = {"question": "Which?", "options": [{"label": "This"}, {"label": "That"}]}
+QUESTION = {"tool": "AskUserQuestion", "input": {"questions": [WHICH]}}
 DETAILS = {
     "approve": {},
     "edit": {"input": {"command": "ls"}},

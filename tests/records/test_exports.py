@@ -21,7 +21,7 @@ from approvals.exports import exporting, process, reading
 from approvals.exports.cells import cell
 from approvals.history.filters import Filters
 from audit.models import Event
-from signoff.commands.export import FILTERS, _writing
+from signoff.commands.export import FILTERS, writing
 
 SECRET = "ghp_" + "aB3d" * 9
 EXACT = b'{"id":9007199254740993,"amount":0.10,"huge":1E+400,"text":"\\u0000"}'
@@ -109,7 +109,7 @@ def test_the_command_takes_filters_and_logs_them(server, team, agent, reviewer, 
 
 def test_an_interrupted_export_leaves_the_earlier_file(tmp_path):
     (path := tmp_path / "calls.csv").write_text("earlier")
-    with pytest.raises(KeyboardInterrupt), _writing(str(path)) as file:
+    with pytest.raises(KeyboardInterrupt), writing(str(path)) as file:
         file.write(b"half")
         raise KeyboardInterrupt
     assert (path.read_text(), list(tmp_path.iterdir())) == ("earlier", [path])

@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import pytest
+from harness.server import wait_until
 from harness.slack import SOCKET, TEAM, Slack
 
 
@@ -56,7 +57,7 @@ class Room:
 
     def refusal(self, message, label="Approve", **options):
         click = self.click(message, label, **options)
-        (reply,) = click.private
+        (reply,) = wait_until(lambda: click.private, "the private reply")
         assert (click.status, click.modal) == (200, None)
         assert reply["response_type"] == "ephemeral" and reply["replace_original"] is False
         return reply["blocks"][0]["text"]["text"]
