@@ -8,10 +8,13 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
 
 from accounts.access import as_actor, memberships_of
 from accounts.models import Membership, User
 from audit.actors import Actor
+
+form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 WORKSPACE_KEY = "workspace"
 

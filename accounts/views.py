@@ -2,16 +2,16 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django.views.decorators.http import require_GET, require_POST
 
 from accounts import actions, signing_in
 from accounts.access import hashed
 from accounts.models import OneTimeLink, User
-from accounts.pages import WORKSPACE_KEY, PageRequest, signed_in
+from accounts.pages import WORKSPACE_KEY, PageRequest, form_page, signed_in
 from common.errors import Invalid, Refusal
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 def setup(request: HttpRequest, secret: str) -> HttpResponse:
     actions.find_link(secret, for_setup=True)
     email, errors = request.POST.get("email", ""), {}

@@ -12,6 +12,8 @@ DECIDED = {
     "redirect": "redirected",
     "answer": "answered",
 }
+# What a person may write in a decision, with the label that it is shown under.
+DECISION_LABELS = {"reason": "Reason", "alternative": "Instead", "instruction": "Instruction"}
 IN_TERMINAL = "It waits for someone in the agent's terminal, and can't be decided here."
 _NOT_RUN = "This call was not run."
 _NOT_SINCE_RESTORE = (

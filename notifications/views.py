@@ -7,10 +7,9 @@ from django.contrib import messages
 from django.db.models import Count, F, Max
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from accounts.models import Role
-from accounts.pages import PageRequest, enter_workspace, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, signed_in
 from approvals.templatetags.calls import RISK_LABELS
 from common.errors import Invalid
 from notifications import actions, registry
@@ -31,7 +30,7 @@ def settings_page(
     return render(request, template, context | {"tabs": tabs}, status=status)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def my_notifications(request: PageRequest) -> HttpResponse:
     if (wanted := request.GET.get("workspace", "")).isdecimal() and len(wanted) < 19:  # a link in an email
@@ -55,7 +54,7 @@ def my_notifications(request: PageRequest) -> HttpResponse:
     return settings_page(request, "notifications/mine.html", context)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def deliveries(request: PageRequest) -> HttpResponse:
     troubled = actions.in_trouble(request.actor)

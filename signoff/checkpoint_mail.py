@@ -2,8 +2,6 @@
 
 import logging
 from datetime import timedelta
-from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
 
 from celery import shared_task
 from django.conf import settings
@@ -15,7 +13,7 @@ from audit.keyring import Broken, Keyring
 from audit.models import Log
 from common.executors import query
 from notifications.channel import Undelivered
-from notifications.email.smtp import transmit
+from notifications.email.smtp import new_message, transmit
 
 RETRY_SECONDS = 600
 # A filtered bundle carries a consistency proof for each of these.
@@ -66,11 +64,8 @@ def send_checkpoint(workspace_id: int) -> None:
     context = {"workspace": workspace, "signed": signed, "problem": log.problem, "url": settings.PUBLIC_URL}
     addresses, errors = keepers(workspace_id), []
     for address in addresses:
-        message = EmailMessage()
         subject = "Sealing has stopped" if log.problem else "Checkpoint of the audit log"
-        message["Subject"] = f"[Signoff] {subject}: {' '.join(workspace.name.split())}"
-        message["Date"], message["Auto-Submitted"] = formatdate(), "auto-generated"
-        message["Message-ID"] = make_msgid(domain=server.sender.domain)
+        message = new_message(server, f"{subject}: {' '.join(workspace.name.split())}")
         message.set_content(render_to_string("email/checkpoint.txt", context), cte="quoted-printable")
         if signed:
             name = f"checkpoint-{signed.checkpoint.size}.txt"

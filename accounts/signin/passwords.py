@@ -4,7 +4,6 @@ from allauth.account.adapter import get_adapter
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
@@ -15,6 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts import signing_in
+from accounts.actions.cleaning import check_password
 from accounts.actions.ending import reclaim
 from accounts.models import User
 from accounts.pages import number_in
@@ -89,10 +89,7 @@ def reset(request: HttpRequest, secret: str, new: str) -> User:
 
 @transaction.atomic
 def _set(request: HttpRequest, user: User, password: str, kind: str) -> None:
-    try:
-        validate_password(password, user)
-    except ValidationError as error:
-        raise Invalid("password", " ".join(error.messages)) from None
+    check_password(password, user)
     user.set_password(password)
     user.save(update_fields=["password"])
     signing_in.changed(request, user, kind)

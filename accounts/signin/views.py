@@ -15,17 +15,16 @@ from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from accounts import signing_in
 from accounts.models import User
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from accounts.signin import factors, passwords
 from common.encryption import Undecryptable, decrypt, encrypt
 from common.errors import Forbidden, Invalid, NotFound
 
 FACTOR_STAGE = "mfa_authenticate"
-form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 @contextmanager

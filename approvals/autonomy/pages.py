@@ -11,10 +11,9 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
-from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
-from accounts.pages import PageRequest, number_in, signed_in
+from accounts.pages import PageRequest, form_page, number_in, signed_in
 from approvals.autonomy import earning, history, incidents, process
 from approvals.autonomy.replaying import Progress
 from approvals.pages.review import open_call
@@ -42,7 +41,7 @@ _THRESHOLDS = {
 }
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def autonomy(request: PageRequest) -> HttpResponseBase:
     actor, form = request.actor, request.POST
@@ -75,7 +74,7 @@ def autonomy(request: PageRequest) -> HttpResponseBase:
     return render(request, "policy/autonomy/page.html", context, status=409 if "refusal" in context else 200)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def backtest(request: PageRequest) -> HttpResponseBase:
     if request.method != "POST":
@@ -115,7 +114,7 @@ def _streamed(request: PageRequest, source: str, based_on: int) -> StreamingHttp
     return StreamingHttpResponse(pieces(), headers={"X-Accel-Buffering": "no"})
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def incident(request: PageRequest, call_id: UUID) -> HttpResponse:
     call, refusal = open_call(request, call_id), None

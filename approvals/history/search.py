@@ -7,6 +7,7 @@ from uuid import UUID
 
 import msgspec
 
+from approvals.messages import DECISION_LABELS
 from approvals.models import Call, Status
 from common import exactjson
 from common.steps import Action, Query
@@ -22,7 +23,6 @@ SWEPT = " "
 
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://")
 _QUALIFIED = re.compile(r"(?:\w+\.)+(\w+)/|[^/ ]*@([^/ ]+)/")
-_DECISION_WORDS = ("reason", "alternative", "instruction")
 
 _TARGETS = """, targets AS (
 INSERT INTO approvals_target (call_id, key, workspace_id, period)
@@ -100,7 +100,7 @@ def _found_by(call_id: UUID, fields: Mapping[str, Any], cwd: str | None) -> dict
     texts += [text[:LONGEST_CODE].replace("\0", " ") for text in code if isinstance(text, str)]
     if decision_json := _shown(fields, "decision_json"):
         decision = exactjson.loads(decision_json)
-        texts += [str(decision.get(name, "")) for name in _DECISION_WORDS]
+        texts += [str(decision.get(name, "")) for name in DECISION_LABELS]
     return {
         "words": " ".join([*texts, *(effect.target for effect in effects)]).strip(),
         "targets": "\n".join(_keys(effects, cwd)),

@@ -3,10 +3,9 @@
 from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from accounts.models import Agent, Role
-from accounts.pages import PageRequest, enter_workspace, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, signed_in
 from approvals.actions import pausing
 from approvals.actions.braking import limits_in_words
 from common.errors import Invalid, NotFound
@@ -16,7 +15,7 @@ from policy.standing import policy_in_force
 _SWITCHES = {"pause": pausing.pause, "resume": pausing.resume}
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def brakes(request: PageRequest) -> HttpResponse:
     if request.method == "POST":

@@ -7,11 +7,10 @@ from uuid import UUID
 
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
-from django.views.decorators.http import require_http_methods
 
 from accounts.access import require_role
 from accounts.models import Role
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from approvals.actions import voting
 from approvals.actions.deciding import decide
 from approvals.messages import explain_state
@@ -97,7 +96,7 @@ def _decide_each(
     return taken, lost
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def bulk(request: PageRequest) -> HttpResponse:
     require_role(request.actor, Role.REVIEWER)

@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from approvals.messages import explain_state
+from approvals.messages import DECISION_LABELS, explain_state
 from approvals.models import Call, Status
 from approvals.templatetags.calls import status_label
 from common import exactjson
 
-_WORDS = {"reason": "Reason", "alternative": "Instead", "instruction": "Instruction"}
 _ENDINGS = {Status.SUCCEEDED: "done", Status.FAILED: "failed", Status.UNKNOWN: "unknown"}
 
 
@@ -28,7 +27,7 @@ def answers_in_words(decision: dict[str, Any]) -> list[tuple[str, str]]:
 
 def progress(call: Call, was_resumed: bool) -> dict[str, Any]:
     decision = call.decision or {}
-    words = [(label, decision[name]) for name, label in _WORDS.items() if name in decision]
+    words = [(label, decision[name]) for name, label in DECISION_LABELS.items() if name in decision]
     words += answers_in_words(decision)
     output = call.output if isinstance(call.output, str | None) else exactjson.pretty(call.output)
     return {

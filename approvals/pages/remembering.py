@@ -6,10 +6,10 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
 from accounts.models import Role
-from accounts.pages import PageRequest, enter_workspace, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, signed_in
 from approvals.actions import remembering
 from common.errors import Conflict
 from common.executors import run
@@ -50,7 +50,7 @@ def grants(request: PageRequest) -> HttpResponse:
     return _page(request, {"grants": found, "following": following, "ended": ended})
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def grant(request: PageRequest, grant_id: int) -> HttpResponse:
     enter_workspace(request, Grant.objects.filter(pk=grant_id).values_list("workspace", flat=True).first())

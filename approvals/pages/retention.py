@@ -5,11 +5,10 @@ from uuid import UUID
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
 from accounts.access import require_admin
-from accounts.pages import PageRequest, enter_workspace, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, signed_in
 from approvals import selectors
 from approvals.actions import erasing
 from approvals.models import Call, Retention, Run
@@ -27,7 +26,7 @@ def _is_confirmed(request: PageRequest) -> bool:
     return request.POST.get("confirm", "").strip().lower() == "erase"
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def retention(request: PageRequest) -> HttpResponse:
     require_admin(request.actor)
@@ -54,7 +53,7 @@ def retention(request: PageRequest) -> HttpResponse:
     return render(request, "approvals/history/retention.html", context, status=status)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def erase_call(request: PageRequest, call_id: UUID) -> HttpResponse:
     call = open_call(request, call_id)
@@ -65,7 +64,7 @@ def erase_call(request: PageRequest, call_id: UUID) -> HttpResponse:
     )
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def erase_run(request: PageRequest, run_id: UUID) -> HttpResponse:
     enter_workspace(request, Run.objects.filter(pk=run_id).values_list("workspace", flat=True).first())

@@ -5,10 +5,9 @@ from uuid import UUID
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from accounts.models import Membership, Role, Team
-from accounts.pages import PageRequest, enter_workspace, part_wanted, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, part_wanted, signed_in
 from approvals.actions import voting
 from approvals.models import Call, Status
 from approvals.outlook import outlook_of
@@ -33,7 +32,7 @@ def open_call(request: PageRequest, call_id: UUID) -> Call:
     return for_people(run(current(request.actor, call_id)))
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def review(request: PageRequest, call_id: UUID) -> HttpResponse:
     call = open_call(request, call_id)

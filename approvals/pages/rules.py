@@ -5,11 +5,11 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
 from accounts.access import require_admin
 from accounts.models import Role
-from accounts.pages import PageRequest, number_in, signed_in
+from accounts.pages import PageRequest, form_page, number_in, signed_in
 from common.errors import Conflict, NotFound
 from policy import actions, describing, loading
 from policy.models import Suspension, Version
@@ -19,7 +19,7 @@ _GROUPS = {"deny": "Denied", "ask": "Always go to a person", "allow": "Allowed w
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def rules(request: PageRequest) -> HttpResponse:
     if request.method == "POST":

@@ -4,9 +4,9 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from approvals import integrity
 from approvals.exports.exporting import may_export
 from audit import notes, status
@@ -19,7 +19,7 @@ MOST_CHECKPOINTS = 100
 LATE_SECONDS = 60
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def seals(request: PageRequest) -> HttpResponse:
     workspace_id = request.actor.workspace_id

@@ -5,11 +5,11 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
 from accounts.access import require_admin
 from accounts.models import Role
-from accounts.pages import PageRequest, enter_workspace, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, signed_in
 from approvals.actions import cataloguing, judging
 from approvals.actions.cataloguing import Confirmation
 from approvals.assessment import Subject
@@ -55,7 +55,7 @@ def tools(request: PageRequest) -> HttpResponse:
     return render(request, "policy/tools.html", context)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def tool(request: PageRequest, tool_id: int) -> HttpResponse:
     enter_workspace(request, Tool.objects.filter(pk=tool_id).values_list("workspace", flat=True).first())

@@ -2,8 +2,6 @@
 
 import logging
 from datetime import timedelta
-from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
 
 from celery import shared_task
 from django.conf import settings
@@ -16,7 +14,7 @@ from accounts import signing_in
 from accounts.signin import passwords
 from accounts.signin.models import ResetRequest
 from notifications.channel import Rejected, Undelivered
-from notifications.email.smtp import transmit
+from notifications.email.smtp import new_message, transmit
 
 ONE_MAIL_EVERY = timedelta(minutes=5)
 RETRY_AFTER = timedelta(minutes=1)
@@ -50,10 +48,7 @@ def send_reset_link(email: str) -> None:
     user, server = passwords.resettable().filter(email=email).first(), settings.MAIL_SERVER
     if not (user and server and waiting.exists()):
         return
-    message = EmailMessage()
-    message["Subject"] = "[Signoff] Reset your password"
-    message["Date"], message["Auto-Submitted"] = formatdate(), "auto-generated"
-    message["Message-ID"] = make_msgid(domain=server.sender.domain)
+    message = new_message(server, "Reset your password")
     message.set_content(render_to_string("signin/reset_mail.txt", {"link": passwords.reset_link(user)}))
     try:
         transmit(server, message, email)

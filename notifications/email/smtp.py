@@ -4,6 +4,7 @@ import smtplib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
 
 from notifications.channel import Outage, Rejected, Undelivered
 from notifications.email.config import MailServer
@@ -13,6 +14,14 @@ TIMEOUT_SECONDS = 15
 CLOSING, SIGN_IN_FIRST = 421, 530
 # "Relaying denied" and its like blame the recipient for what is wrong with the set-up.
 POLICY_REFUSAL = "5.7."
+
+
+def new_message(server: MailServer, subject: str) -> EmailMessage:
+    message = EmailMessage()
+    message["Subject"] = f"[Signoff] {subject}"
+    message["Date"], message["Auto-Submitted"] = formatdate(), "auto-generated"
+    message["Message-ID"] = make_msgid(domain=server.sender.domain)
+    return message
 
 
 def transmit(server: MailServer, message: EmailMessage, address: str) -> None:

@@ -2,11 +2,10 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_http_methods
 
 from accounts.access import require_role
 from accounts.models import Role
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from effects.text import one_line
 from notifications.channel import Undelivered
 from notifications.email import actions
@@ -22,7 +21,7 @@ ENCRYPTION = {
 }
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def email_settings(request: PageRequest) -> HttpResponse:
     require_role(request.actor, Role.ADMIN)

@@ -4,6 +4,7 @@ import html
 from contextlib import suppress
 from typing import Any
 
+from approvals.messages import DECISION_LABELS
 from approvals.models import Call, Status
 from approvals.pages.posting import is_final
 from effects.text import one_line
@@ -30,7 +31,6 @@ BROWSER_ONLY = (
 )
 QUESTION = "This question can't be answered in Slack. Answer it on the review page."
 NO_CLICKS = "To decide from Slack, set SIGNOFF_SLACK_APP_TOKEN or SIGNOFF_SLACK_SIGNING_SECRET on the server."
-_DECISION_WORDS = {"reason": "Reason", "alternative": "Instead", "instruction": "Instruction"}
 
 
 def draw(delivery: Delivery, call: Call, *, clickable: bool, brief: bool = False) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def _outcome(call: Call, notice: Notice) -> list[Block]:
     decision = call.decision or {}
     words = [
         f"{label}: {one_line(decision[name], LONGEST_LINE // 2)}"
-        for name, label in _DECISION_WORDS.items()
+        for name, label in DECISION_LABELS.items()
         if decision.get(name)
     ]
     return [section("\n".join([notice.state, *words]))]

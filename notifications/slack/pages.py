@@ -8,12 +8,11 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from accounts.access import require_role
 from accounts.actions import unlink_slack
 from accounts.models import Role, SlackIdentity, Team
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from common.errors import Invalid
 from notifications.people import reviewers_of
 from notifications.slack import destinations, linking
@@ -23,7 +22,7 @@ from notifications.views import settings_page
 NEW_APP_URL = "https://api.slack.com/apps"
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def slack_settings(request: PageRequest) -> HttpResponse:
     require_role(request.actor, Role.ADMIN)
@@ -82,7 +81,7 @@ def _new_app(public_url: str | None) -> dict[str, str]:
     return {"manifest": json.dumps(fields, indent=2), "url": f"{NEW_APP_URL}?{query}"}
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def link(request: PageRequest, secret: str) -> HttpResponse:
     asking = linking.find_link(secret)
@@ -90,7 +89,7 @@ def link(request: PageRequest, secret: str) -> HttpResponse:
     return render(request, "slack/link.html", {"asking": asking, "code": code})
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def account(request: PageRequest) -> HttpResponse:
     user = request.membership.user

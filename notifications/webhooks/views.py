@@ -4,9 +4,9 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from common.errors import Invalid
 from effects.text import one_line
 from notifications.channel import Undelivered
@@ -42,7 +42,7 @@ def _refused(request: PageRequest, refusal: Invalid, endpoint_id: int | None) ->
     return _page(request, 422, typed=_typed(request), typed_for=endpoint_id or "new", typed_errors=errors)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def webhooks(request: PageRequest) -> HttpResponse:
     if request.method != "POST":

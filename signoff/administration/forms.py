@@ -8,16 +8,14 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from accounts.access import require_admin
-from accounts.pages import PageRequest, enter_workspace, number_in, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, number_in, signed_in
 from common.errors import Conflict, Invalid, NotFound
 
 View = Callable[..., HttpResponseBase]
 # An action returns what to tell the person, or a page of its own.
 Actions = Mapping[str, Callable[[], str | HttpResponse]]
-form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def member_page(view: View) -> View:

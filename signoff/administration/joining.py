@@ -6,9 +6,8 @@ from django.shortcuts import redirect, render
 
 from accounts import actions, signing_in
 from accounts.models import User
-from accounts.pages import WORKSPACE_KEY
+from accounts.pages import WORKSPACE_KEY, form_page
 from common.errors import Invalid
-from signoff.administration.forms import form_page
 
 
 @form_page

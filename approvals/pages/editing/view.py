@@ -6,11 +6,10 @@ from uuid import UUID
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils.crypto import salted_hmac
-from django.views.decorators.http import require_http_methods
 
 from accounts.access import require_role
 from accounts.models import Role
-from accounts.pages import PageRequest, part_wanted, signed_in
+from accounts.pages import PageRequest, form_page, part_wanted, signed_in
 from approvals.actions import assessing, deciding, voting
 from approvals.messages import explain_state
 from approvals.models import Call, Status
@@ -39,7 +38,7 @@ class Preview(NamedTuple):
     proof: str = ""
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def edit(request: PageRequest, call_id: UUID) -> HttpResponse:
     call, part = open_call(request, call_id), part_wanted(request)

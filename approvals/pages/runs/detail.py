@@ -4,12 +4,11 @@ from uuid import UUID
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
 from accounts.access import require_role
 from accounts.models import Role
-from accounts.pages import PageRequest, enter_workspace, signed_in
+from accounts.pages import PageRequest, enter_workspace, form_page, signed_in
 from approvals import selectors
 from approvals.actions import runs
 from approvals.models import Call, Run, RunStatus, Status
@@ -29,7 +28,7 @@ OPEN_CALLS_SHOWN = 5
 _STOPPING = TypeAdapter(Stopping)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def detail(request: PageRequest, run_id: UUID) -> HttpResponse:
     if len(request.memberships) > 1:

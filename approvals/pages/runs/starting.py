@@ -6,12 +6,11 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
 from accounts.access import require_role
 from accounts.models import Role
-from accounts.pages import PageRequest, signed_in
+from accounts.pages import PageRequest, form_page, signed_in
 from approvals.actions.requesting import request_run
 from approvals.models import Worker
 from approvals.requests import RunRequest
@@ -22,7 +21,7 @@ from effects.masking import mask_text
 _REQUEST = TypeAdapter(RunRequest)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @signed_in
 def start(request: PageRequest) -> HttpResponse:
     require_role(request.actor, Role.REVIEWER)

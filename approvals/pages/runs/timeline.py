@@ -8,7 +8,7 @@ from django.db.models import Case, Q, When
 from django.http import QueryDict
 
 from approvals.history.wording import worded
-from approvals.messages import CHANNELS, DECIDED
+from approvals.messages import CHANNELS, DECIDED, DECISION_LABELS
 from approvals.models import Call, Cause, Run, Status
 from approvals.pages.listing import as_id, rows
 from approvals.pages.progress import answers_in_words
@@ -52,7 +52,7 @@ _CAUSES: dict[str, str] = {
     Cause.UNDECIDED: "nobody decided in time",
     Cause.UNCLAIMED: "its approval was not used in time",
 }
-_WORDS = {"reason": "Reason", "alternative": "Instead", "instruction": "Instruction", "note": "Note"}
+_WORDS = DECISION_LABELS | {"note": "Note"}
 
 
 @dataclass
