@@ -1,29 +1,12 @@
-"""Commands for people, agents, tokens and workspaces. Models can be imported only once Django is set up."""
+"""Commands for people, agents, tokens and workspaces."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
-from audit.actors import Actor
+from signoff.commands.operating import in_workspace, operating
 
-in_workspace = click.option("--workspace", metavar="NAME", help="Without it, the default workspace.")
 expiring = click.option("--expires-in", "days", type=int, metavar="DAYS", help="The new token's lifetime.")
-
-
-@contextmanager
-def operating(workspace: str | None = None, *, must_exist: bool = False) -> Iterator[Actor]:
-    """With `must_exist`, a mistyped data folder is refused, where a new and spotless log would mislead."""
-    from signoff import database, datadir
-
-    folder = datadir.data_dir_path()
-    if must_exist and not (datadir.outside_database_url() or (folder / "postgres").exists()):
-        raise click.ClickException(f"There is no Signoff database in {folder}. Set SIGNOFF_DATA_DIR.")
-    with database.for_command():
-        from accounts import actions
-
-        yield actions.operator(workspace)
 
 
 @click.group()
@@ -294,32 +277,3 @@ def rename_workspace(name: str, new_name: str) -> None:
         from accounts import actions
 
         click.echo(f"It is now called {actions.rename_workspace(actor, new_name)}.")
-
-
-one_agent = click.option("--agent", "name", metavar="NAME", help="Without it, the whole workspace.")
-
-
-@click.command()
-@one_agent
-@in_workspace
-def pause(name: str | None, workspace: str | None) -> None:
-    """Keep agents from submitting calls and from starting approved ones."""
-    _switch(name, workspace, pausing=True)
-
-
-@click.command()
-@one_agent
-@in_workspace
-def resume(name: str | None, workspace: str | None) -> None:
-    """End a pause. An agent that was paused by name is resumed by name."""
-    _switch(name, workspace, pausing=False)
-
-
-def _switch(name: str | None, workspace: str | None, *, pausing: bool) -> None:
-    with operating(workspace, must_exist=True) as actor:
-        from approvals.actions import pausing as switches
-        from common.executors import run
-
-        paused = run((switches.pause if pausing else switches.resume)(actor, name))
-    names = ["the whole workspace"] * paused.workspace + [f"agent {each}" for each in paused.agents]
-    click.echo(f"Paused: {', '.join(names)}." if names else "Nothing is paused.")

@@ -7,7 +7,7 @@ from typing import IO
 import click
 
 from audit import notes, verifying
-from signoff.commands.accounts import in_workspace, operating
+from signoff.commands.operating import in_workspace, operating
 
 LONGEST_FILE = 16 * 1024 * 1024
 

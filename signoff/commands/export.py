@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import click
 
-from signoff.commands.accounts import in_workspace, operating
 from signoff.commands.audit import audit
+from signoff.commands.operating import in_workspace, operating
 
 __all__ = ["audit"]
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import click
 
 from policy import loading
-from signoff.commands.accounts import in_workspace, operating
+from signoff.commands.operating import in_workspace, operating
 
 
 @click.group()

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import click
 
-from signoff.commands.accounts import in_workspace, operating
+from signoff.commands.operating import in_workspace, operating
 
 without_asking = click.option("--yes", is_flag=True, help="Don't ask before erasing.")
 

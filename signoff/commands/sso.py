@@ -1,6 +1,6 @@
 import click
 
-from signoff.commands.accounts import in_workspace, operating
+from signoff.commands.operating import in_workspace, operating
 
 
 @click.group()
