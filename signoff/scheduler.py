@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import django
 import psycopg
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 import signoff.celery  # noqa: F401 (names the settings, and is the app that tasks are sent through)
 from common.hub import CHANNEL
+from common.outages import UNREACHABLE
 from signoff.operations.heartbeats import Heartbeat
 from signoff.operations.workers import send_probe
 
@@ -19,7 +20,6 @@ IDLE_SECONDS = 1.0
 # Under load, this gathers many changes into one round.
 SHORTEST_ROUND_SECONDS = 0.1
 AFTER_A_FAULT_SECONDS = 10.0
-_UNREACHABLE = (psycopg.OperationalError, OperationalError, InterfaceError)
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Chore:
             return False
         try:
             more = self.work()
-        except _UNREACHABLE:
+        except UNREACHABLE:
             raise
         except Exception:  # a fault in one must not stop the others
             logger.exception("The scheduler failed at %s.", self.name)
@@ -99,7 +99,7 @@ def main() -> None:
                         time.sleep(max(0, started + SHORTEST_ROUND_SECONDS - time.monotonic()))
                         list(listener.notifies(timeout=IDLE_SECONDS, stop_after=1))
                     list(listener.notifies(timeout=0))
-        except _UNREACHABLE:
+        except UNREACHABLE:
             logger.warning("The scheduler can't reach the database; trying again.")
             connection.close()
             time.sleep(IDLE_SECONDS)
