@@ -77,6 +77,7 @@ class Api:
             actor = await authenticate()
             share = self._shares[actor.kind, actor.id]
             length = expected_length(sent, endpoint.largest_mib)
+            del sent  # ten thousand waits may hold this frame
             turn = Turn(share.waits if endpoint.may_wait else share.small)
             exchange = Exchange(actor, row_id, share.db, receive, authenticate, turn)
             if length <= SMALL_BODY:

@@ -25,23 +25,28 @@ async def wait_for(
         return await look()
     loop, hub = asyncio.get_running_loop(), exchange.db.hub
     give_up = loop.time() + seconds
-    woken = asyncio.Event()
+    woken: asyncio.Future[None] = loop.create_future()  # an Event takes five times the memory
+
+    def wake(*_: object) -> None:
+        if not woken.done():
+            woken.set_result(None)
+
     hung_up = asyncio.ensure_future(exchange.receive())
-    hung_up.add_done_callback(lambda _: woken.set())
+    hung_up.add_done_callback(wake)
     try:
         # Watch before the first look, or a change between the two would be missed.
-        with hub.watching(topic, woken.set), hub.watching(hub.STOPPING, woken.set):
+        with hub.watching(topic, wake):
             while True:
-                woken.clear()
+                woken = loop.create_future()
                 seen = await look()
                 pause = min(patience(seen), give_up - loop.time())
                 if pause <= 0:
                     return seen
                 del seen  # it may be megabytes
                 exchange.turn.step_aside()
-                if not hub.stopping:
-                    timer = loop.call_later(pause, woken.set)
-                    await woken.wait()
+                if not (hub.stopping or hung_up.done()):
+                    timer = loop.call_later(pause, wake)
+                    await woken
                     timer.cancel()
                 if hung_up.done():
                     raise HungUp

@@ -1,6 +1,7 @@
 """The WebSocket that tells open pages when to read again. It never carries a call's content."""
 
 import asyncio
+import random
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import timedelta
@@ -93,7 +94,7 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self._resting: asyncio.TimerHandle | None = None
         self._woken = asyncio.Event()
         self._subject, self._report = Subject(), Report()
-        self._connected, self._watching = ExitStack(), ExitStack()
+        self._connected, self._watching, self._on_inbox = ExitStack(), ExitStack(), ExitStack()
 
     async def connect(self) -> None:
         actor = await self._identify() if self.scope["path"] == PATH and self._from_our_page() else None
@@ -102,7 +103,7 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             return
         self._actor: Actor = actor
         await self.accept()
-        self._watch(self._connected, topics.inbox(actor.workspace_id), self._hold, "inbox")
+        self._connected.callback(self._on_inbox.close)
         self._watch(self._connected, ACCESS_CHANGED, self._note, "access")
         self._connected.callback(self._leave_queue)
         self._hold("inbox")
@@ -129,6 +130,8 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _hold(self, name: str) -> None:
         if name not in self._held and (name != "inbox" or self._report.has_list):
             self._held.add(name)
+            if name == "inbox":  # until its turn, more news would only cost every submit some time
+                self._on_inbox.close()
             if self._resting is None:
                 self._ask_for_turn()
 
@@ -142,6 +145,8 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     def _take_turn(self) -> int:
         parts, self._held = self._held, set()
+        if "inbox" in parts:
+            self._watch(self._on_inbox, topics.inbox(self._actor.workspace_id), self._hold, "inbox")
         self._note(*parts)
         quiet = HIDDEN_QUIET_SECONDS if self._report.is_hidden else QUIET_SECONDS
         self._resting = asyncio.get_running_loop().call_later(quiet, self._ask_for_turn)
@@ -176,7 +181,7 @@ class Live(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def _send_changes(self) -> None:
         loop = asyncio.get_running_loop()
-        recheck_at = loop.time() + RECHECK_SECONDS
+        recheck_at = loop.time() + RECHECK_SECONDS * random.uniform(0.2, 1)  # pages often connect together
         is_greeted = False
         with suppress(OperationalError):  # the page connects again
             while True:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 BURST = 10
 # Between further reads: when the API is at rest, and when it keeps the event loop busy or late.
 GAP_AT_REST = 0.025
-GAP_WHEN_BUSY = 0.15
+GAP_WHEN_BUSY = 0.4
 VERY_LATE_SECONDS = 0.02
 LOAD_WINDOW_SECONDS = 0.5
 
@@ -62,7 +62,7 @@ class Turns:
 
     @property
     def _gap(self) -> float:
-        return GAP_AT_REST + max(self._busy**2, self._late) * (GAP_WHEN_BUSY - GAP_AT_REST)
+        return GAP_AT_REST + max(self._busy, self._late) ** 2 * (GAP_WHEN_BUSY - GAP_AT_REST)
 
     def _count_spare(self) -> None:
         now, (sampled_at, used_then) = time.monotonic(), self._load_sample

@@ -33,7 +33,6 @@ class Hub:
     """One per web process."""
 
     RECONNECTED = "reconnected"
-    STOPPING = "stopping"
 
     def __init__(self, database_url: str) -> None:
         self.listening = False
@@ -64,11 +63,11 @@ class Hub:
     def begin_stopping(self) -> None:
         """Tells this process's own waits, and no other's."""
         self.stopping = True
-        self._wake([self.STOPPING])
+        self._wake(self._watchers.keys() - {self.RECONNECTED})
 
     def _wake(self, topics: Collection[str]) -> None:
         for topic in topics:
-            for watcher in self._watchers.get(topic, ()):
+            for watcher in tuple(self._watchers.get(topic, ())):  # one may stop watching
                 watcher()
 
     async def serve(self) -> None:

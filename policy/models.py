@@ -93,6 +93,8 @@ class Tool(models.Model):
 
     # When it was first seen with another definition than the one that was confirmed, and with which.
     changed_at = models.DateTimeField(null=True)
+    # Its latest change while confirmed, which no later confirmation clears. Earlier approvals are void.
+    redefined_at = models.DateTimeField(null=True)
     changed_by = models.TextField(db_default="")
     changed_json = models.TextField(null=True)
     # How far its waiting calls have been brought into line with all this. Null once all have.

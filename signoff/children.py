@@ -88,6 +88,7 @@ def web(descriptor: int) -> None:
         backlog=BACKLOG,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=REQUEST_GRACE_SECONDS + 1,
+        ws_per_message_deflate=False,  # Messages are tiny, and a compressor for each socket is not.
         ws_max_size=LARGEST_SOCKET_MESSAGE,
     )
     Server(config).run([socket.socket(fileno=descriptor)])

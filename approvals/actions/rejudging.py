@@ -20,8 +20,8 @@ from policy.demands import Demand
 
 BATCH = 100
 NOW_ALLOWED = "Policy has changed since it asked, and would now allow this call."
-_TOOL_CHANGED = """SELECT changed_at FROM policy_tool
-WHERE workspace_id = %(workspace)s AND name = %(tool)s AND changed_at IS NOT NULL"""
+_TOOL_CHANGED = """SELECT redefined_at FROM policy_tool
+WHERE workspace_id = %(workspace)s AND name = %(tool)s AND redefined_at IS NOT NULL"""
 
 
 def still_waiting(call: Call, unmet: list[Demand], changes: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def under_present_policy(call: Call) -> Action[Call]:
         fields |= {"cause": Cause.POLICY.value, "note": judgement.refusal}
         return (yield from move(actor, call, Status.DENIED, entry, **fields))
 
-    votes = (yield from _votes_on_this_tool(call)) if judgement.verdict.insisted else call.votes
+    votes = (yield from _votes_on_this_tool(call)) if call.votes else []
     if votes != call.votes:
         fields["votes_json"] = exactjson.dumps(votes)
     unmet = yield from lacking(call, demands.decoded(fields["demands_json"] or "[]"), votes)

@@ -1,6 +1,7 @@
 """Fills in the sentences of `programs/`, such as "Deletes [{args}]< in the namespace {-n}>"."""
 
 import re
+from functools import partial
 
 from effects.findings import CHANGES
 from effects.shell import files
@@ -39,20 +40,21 @@ def fill(call: Invocation, template: str) -> tuple[str, bool]:
     if "{" not in template:
         return template, True
     used: list[Word] = []
+    return _BLANK.sub(partial(_filled, call, used), template), all(word.is_placed for word in used)
 
-    def blank(found: re.Match[str]) -> str:
-        if found[1] is not None:  # an optional stretch, left out unless all its blanks can be filled
-            is_complete = all(_words(call, inner[2]) for inner in _BLANK.finditer(found[1]))
-            return _BLANK.sub(blank, found[1]) if is_complete else ""
-        words = _words(call, found[2])
-        used.extend(words)
-        places = {id(word) for _, word in call.paths}
-        texts = [files.locate(call.scope, word).text if id(word) in places else word.text for word in words]
-        if found[2] == "most" and len(texts) > 1:
-            return f"{', '.join(texts[:-1])} and {texts[-1]}"
-        return " ".join(texts) if texts else "…" if found[3] is None else found[3]
 
-    return _BLANK.sub(blank, template), all(word.is_placed for word in used)
+def _filled(call: Invocation, used: list[Word], found: re.Match[str]) -> str:
+    # Not a closure: one that calls itself would leave each analysis to the cycle collector.
+    if found[1] is not None:  # an optional stretch, left out unless all its blanks can be filled
+        is_complete = all(_words(call, inner[2]) for inner in _BLANK.finditer(found[1]))
+        return _BLANK.sub(partial(_filled, call, used), found[1]) if is_complete else ""
+    words = _words(call, found[2])
+    used.extend(words)
+    places = {id(word) for _, word in call.paths}
+    texts = [files.locate(call.scope, word).text if id(word) in places else word.text for word in words]
+    if found[2] == "most" and len(texts) > 1:
+        return f"{', '.join(texts[:-1])} and {texts[-1]}"
+    return " ".join(texts) if texts else "…" if found[3] is None else found[3]
 
 
 def _words(call: Invocation, name: str) -> list[Word]:

@@ -74,6 +74,8 @@ def _record(actor: Actor, seen: Sighting, told: dict[str, str]) -> Action[dict[s
         fields: dict[str, Any] = {"definition_json": definition_json, "hashes_json": exactjson.dumps(hashes)}
         fields |= {"defined_by": actor.name, "server": tool.server or mask_text(seen.server)}
         kind = "tool.redefined"
+        if tool.confirmed_at:
+            fields["redefined_at"] = timezone.now()
         if tool.confirmed_at and not tool.changed_at:
             kind = "tool.changed"
             fields |= {"changed_at": timezone.now(), "changed_by": actor.name}

@@ -194,6 +194,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("changed_at", models.DateTimeField(null=True)),
+                ("redefined_at", models.DateTimeField(null=True)),
                 ("changed_by", models.TextField(db_default="")),
                 ("changed_json", models.TextField(null=True)),
                 ("reassessed_to", models.UUIDField(null=True)),

@@ -20,7 +20,7 @@ CHANGES = {
     "policy_version": "INSERT",
     "policy_suspension": "INSERT OR DELETE",
     "policy_grant": "INSERT OR UPDATE OF revoked_at, expires_at",
-    "policy_tool": "UPDATE OF confirmed_json, changed_at OR DELETE",
+    "policy_tool": "UPDATE OF confirmed_json, changed_at, redefined_at OR DELETE",
     "accounts_workspace": "UPDATE",
     "accounts_agent": "UPDATE",
     "accounts_team": "UPDATE",

@@ -137,6 +137,9 @@ def test_an_approval_from_before_a_change_is_void(team, agent, reviewer):
     reopened = refused(agent.claim(call), 409, "not_approved")["call"]
     assert (reopened["status"], reopened["approvals"]) == ("pending", [])
     reviewer.approve(reopened)
+    report(agent, schema=OTHER | {"title": "A second change"})
+    confirm(team)
+    reviewer.approve(refused(agent.claim(call), 409, "not_approved")["call"])
     report(agent, name="mcp__shop__other")
     confirm(team, name="mcp__shop__other")  # so that the claim is judged again
     assert ok(agent.claim(call))["claimed"]
