@@ -128,6 +128,8 @@ class Api:
 
 
 async def _handle(endpoint: Endpoint, exchange: Exchange, scope: Scope, data: Any, send: Send) -> None:
+    # Its body, or its turn, may have been long in coming.
+    exchange.actor = await exchange.authenticate_again()
     request = validated(
         endpoint.request, _query(scope) if scope["method"] == "GET" else data, tag=endpoint.tag
     )

@@ -72,7 +72,7 @@ def under_present_policy(call: Call) -> Action[Call]:
         fields |= {"cause": Cause.POLICY.value, "note": judgement.refusal}
         return (yield from move(actor, call, Status.DENIED, entry, **fields))
 
-    votes = (yield from _votes_on_this_tool(call)) if call.votes else []
+    votes = (yield from _votes_that_stand(call)) if call.votes else []
     if votes != call.votes:
         fields["votes_json"] = exactjson.dumps(votes)
     unmet = yield from lacking(call, demands.decoded(fields["demands_json"] or "[]"), votes)
@@ -90,10 +90,12 @@ def under_present_policy(call: Call) -> Action[Call]:
     return (yield from _tell(call, [Entry("call.rejudged", policy_facts(fields))], PROGRESS, **fields))
 
 
-def _votes_on_this_tool(call: Call) -> Action[list[dict[str, Any]]]:
-    """Those from before its definition changed were for another tool."""
+def _votes_that_stand(call: Call) -> Action[list[dict[str, Any]]]:
+    """Not those of people who no longer review, nor those from before the tool's definition changed."""
+    reviewers = yield from judging.ballots_of(call.workspace_id, call.votes)
+    votes = [vote for vote in call.votes if vote["id"] in reviewers]
     rows = yield Query(_TOOL_CHANGED, {"workspace": call.workspace_id, "tool": call.tool})
-    return [vote for vote in call.votes if not rows or datetime.fromisoformat(vote["at"]) > rows[0][0]]
+    return [vote for vote in votes if not rows or datetime.fromisoformat(vote["at"]) > rows[0][0]]
 
 
 def _may_lapse(call: Call) -> bool:

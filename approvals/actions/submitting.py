@@ -41,6 +41,7 @@ from policy.verdicts import Verdict
 FAR_FROM_CAP = 10_000
 SECONDS_PER_COUNT = 1
 AT_CAP_RETRY_SECONDS = 10
+MOST_TRIES = 20
 _far_until: dict[tuple[int | None, int], float] = {}
 
 _COUNT_PENDING = """SELECT count(*) FROM approvals_call
@@ -76,14 +77,16 @@ def submit(actor: Actor, submission: Submission) -> Action[tuple[Call, bool, boo
     require_agent(actor)
     yield from require_answerable(submission.tool, submission.input)
     seen = sighting(submission.tool, submission.input_schema, submission.annotations)
-    while True:
+    noticed = False  # once only, or two agents with different definitions would keep outdating each other
+    for _ in range(MOST_TRIES):
         held = yield from standing.remembered(actor.workspace_id, actor.id or 0)
         try:
-            if (yield from notice(actor, held.catalogue, seen)):
+            if not noticed and (noticed := (yield from notice(actor, held.catalogue, seen))):
                 yield from standing.confirm(held)
             return (yield from _submit(actor, (yield from _drafted(actor, held, submission))))
         except standing.Outdated:
             continue
+    raise NotNow(503, "unavailable", "Policy kept changing while this call was judged. Try again.", 1)
 
 
 def _submit(actor: Actor, draft: _Draft) -> Action[tuple[Call, bool, bool]]:

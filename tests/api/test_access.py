@@ -1,3 +1,4 @@
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,6 +101,28 @@ def test_a_revoked_token_stops_working_even_in_mid_wait(team, agent, reviewer):
         wait_until(lambda: agent.get("me").status_code == 401, "the revocation", timeout=1)
         reviewer.approve(call)
         refused(waiting.result(20), 401)
+
+
+def test_a_token_that_is_revoked_while_its_body_is_held_back_decides_nothing(server, team, agent, reviewer):
+    call = agent.submit()
+    body = json.dumps({"action": "approve", "digest": call["digest"]}).encode()
+
+    def held_back():
+        time.sleep(0.2)
+        actions.revoke_token(team.operator, Token.objects.get(user__email=reviewer.name).pk)
+        wait_until(lambda: reviewer.get("me").status_code == 401, "the revocation")
+        yield body
+
+    headers = {"Content-Length": str(len(body))}
+    refused(reviewer.http.post(f"calls/{call['id']}/decision", content=held_back(), headers=headers), 401)
+    assert agent.read(call)["status"] == "pending"
+
+
+def test_an_unused_approval_lapses_with_its_authors_role(team, agent, reviewer):
+    call = reviewer.approve(agent.submit())
+    actions.remove_roles(team.operator, reviewer.name, ["reviewer"])
+    assert refused(agent.claim(call), 409, "not_approved")["call"]["status"] == "pending"
+    assert ok(agent.claim(team.person("reviewer").approve(call)))["claimed"]
 
 
 def test_a_deactivated_persons_token_stops_working(reviewer):
