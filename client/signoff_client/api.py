@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from .config import Config
 from .errors import Unreachable
-from .exchange import exchange
+from .exchange import exchange, warn
 from .output import reportable
 from .records import Call, JsonObject, Provenance, Run, ToolCall, Usage
 from .steps import Sleep, Steps
@@ -95,6 +95,7 @@ class Api:
     def wait(self, id: str, timeout: float | None = None) -> Steps[Call]:
         """The call once it is decided, or as it is after `timeout`. Outlasts any outage of the server."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
+        warned = False
         while True:
             started = time.monotonic()
             left = max(0, deadline - started)
@@ -104,8 +105,11 @@ class Api:
                 # No patience here: after an outage, the wait must be worked out afresh.
                 call = Call((yield from exchange(self.config, "GET", path, None, patience=0, wait=seconds)))
             except Unreachable as error:
-                if not error.temporary or time.monotonic() >= deadline:
+                if not (error.temporary or error.foreign) or time.monotonic() >= deadline:
                     raise
+                if error.foreign and not warned:  # It may be a wrong address after all.
+                    warn("%s Still trying.", error)
+                    warned = True
             else:
                 if call.status != "pending" or time.monotonic() >= deadline:
                     return call

@@ -23,9 +23,11 @@ class InvalidInput(SignoffError):
 class Unreachable(SignoffError):
     """The server gave no usable answer, even after retries."""
 
-    def __init__(self, message: str, temporary: bool = False) -> None:
+    def __init__(self, message: str, temporary: bool = False, foreign: bool = False) -> None:
         super().__init__(message)
         self.temporary = temporary  # An outage, as opposed to a wrong address or certificate.
+        # Something else answered. At an address that has worked, that is a proxy during a restart.
+        self.foreign = foreign
 
 
 class ApiError(SignoffError):

@@ -72,8 +72,9 @@ def _parse(body: bytes) -> JsonObject:
 
 
 def _is_temporary(status: int, document: JsonObject) -> bool:
-    # Signoff's own 429s are answers, not outages.
-    return status >= 500 or (status == 429 and document.get("code") not in ("too_many_pending", *HELD_BACK))
+    if status == 429:  # Signoff's own are answers, not outages.
+        return document.get("code") not in ("too_many_pending", *HELD_BACK)
+    return status >= 500 or status == 408
 
 
 def _result(config: Config, reply: Reply, document: JsonObject) -> JsonObject:
@@ -84,7 +85,8 @@ def _result(config: Config, reply: Reply, document: JsonObject) -> JsonObject:
         )
     if not document:
         raise Unreachable(
-            f"{config.url} answered HTTP {reply.status}, but not as Signoff does. Check SIGNOFF_URL."
+            f"{config.url} answered HTTP {reply.status}, but not as Signoff does. Check SIGNOFF_URL.",
+            foreign=True,
         )
     if reply.status >= 400 and document.get("code") in HELD_BACK:
         raise HeldBack(reply.status, document, _retry_after(reply) or 1)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import os
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -16,7 +17,7 @@ from decimal import Decimal
 from functools import cached_property, partial
 from typing import Any, Literal
 
-from . import observing
+from . import exact_json, observing
 from .api import Outcome
 from .asking import FORM_TOOL
 from .client import AsyncClient, Client
@@ -43,6 +44,8 @@ from .submitting import offer, offer_or_queue, once_let_through, preconditions_o
 # How long Ctrl-C or a cancellation may be held up by telling an absent server about it.
 PARTING_SECONDS = 2.0
 PAUSED_SECONDS = 2.0
+OUTAGE_PAUSE_SECONDS = 0.5
+MOST_KEPT_ATTEMPTS = 1000
 
 IfPending = Literal["wait", "pause", "queue"]
 
@@ -66,6 +69,11 @@ def in_run(
         yield key
     finally:
         _current_run.reset(previous)
+
+
+def _still_hold(preconditions: JsonObject, facts: JsonObject) -> bool:
+    now = exact_json.loads(exact_json.dumps(facts))
+    return all(name in now and now[name] == value for name, value in preconditions.items())
 
 
 class Permit:
@@ -102,6 +110,8 @@ class Gate:
         self._run = (run or random_key(), goal, provenance)
         self.provenance = provenance
         self._on_pending = on_pending or (lambda call: warn("Waiting for a decision: %s", call.url))
+        # Attempts that ran nothing, but may have won a claim whose reply an outage swallowed.
+        self._kept_attempts: OrderedDict[tuple[int, str, str], str] = OrderedDict()
 
     @cached_property
     def async_client(self) -> AsyncClient:
@@ -194,20 +204,24 @@ class Gate:
         With "queue", both are left in the queue and raise `Waiting`.
         """
         request = yield from with_origins(request)
-        attempt = random_key()
+        # Two executions must never share an attempt: `pop` is atomic, and a forked child has another key.
+        key = (os.getpid(), request.run, request.call_id)
+        kept = self._kept_attempts.pop(key, None)
+        attempt = kept or random_key()
         api = self.api if timeout is None else self.api.within(timeout)
         now = time.monotonic()
         give_up_at = math.inf if timeout is None else now + timeout
-        submit = partial(offer if if_pending == "pause" else offer_or_queue, api, request, attempt)
-        call = None
+        offering = offer if if_pending == "pause" else offer_or_queue
+        submit = partial(offering, api, request, None if kept else attempt)
+        call, retry_until = None, -math.inf
         try:
             call = yield from once_let_through(
                 submit, min(give_up_at, now + (request.expires_in or math.inf))
             )
             # Never the status: another process's claim also makes a call "running".
             while call.claimed is not True:
-                if call.status == "approved":
-                    claim = partial(self._claim, request, call, attempt)
+                if call.status == "approved" or (kept and call.status == "running"):
+                    claim = partial(self._claim_through_outage, request, call, attempt, retry_until)
                     call = yield from once_let_through(claim, give_up_at) if if_pending == "wait" else claim()
                 elif call.status != "pending":
                     raise not_run(call)
@@ -217,6 +231,7 @@ class Gate:
                     self._on_pending(call)
                     if if_pending == "queue":
                         raise Waiting(call)
+                    retry_until = give_up_at  # A person's decision is worth more than a short retry.
                     call = yield from self.api.wait(call.id, give_up_at - time.monotonic())
                     if call.status == "pending":
                         raise TimedOut(f"Nobody decided within {timeout:g} seconds, so the call was not run.")
@@ -229,6 +244,10 @@ class Gate:
             if if_pending == "wait" and (call or not isinstance(error, ApiError | InvalidInput | TimedOut)):
                 with suppress(SignoffError):
                     yield from self._withdraw(request, call, attempt, error)
+            elif kept or isinstance(error, Unreachable):
+                self._kept_attempts[key] = attempt
+                if len(self._kept_attempts) > MOST_KEPT_ATTEMPTS:
+                    self._kept_attempts.popitem(last=False)
             raise
         beat = self.api.within(0)
         id = call.id
@@ -256,7 +275,18 @@ class Gate:
         finally:
             permit.heartbeat.stop()
 
-    def _claim(self, request: ToolCall, call: Call, attempt: str) -> Steps[Call]:
+    def _claim_through_outage(self, request: ToolCall, call: Call, attempt: str, until: float) -> Steps[Call]:
+        is_repeat = call.status == "running"
+        while True:
+            try:
+                return (yield from self._claim(request, call, attempt, is_repeat))
+            except Unreachable as error:
+                if not (error.temporary or error.foreign) or (left := until - time.monotonic()) <= 0:
+                    raise
+            is_repeat = True
+            yield Sleep(min(OUTAGE_PAUSE_SECONDS, left))
+
+    def _claim(self, request: ToolCall, call: Call, attempt: str, is_repeat: bool) -> Steps[Call]:
         of_files = (yield Blocking(partial(observing.look_again, call))) if call.preconditions else {}
         facts = preconditions_of(request, of_files)
         try:
@@ -272,8 +302,13 @@ class Gate:
                 raise
             current = error.call
             current.claimed = False
-        if (current.status, current.digest) == (call.status, call.digest):
-            raise not_run(current)  # Refused with nothing changed: asking again would loop.
+        if current.claimed is not True:
+            if (current.status, current.digest) == (call.status, call.digest):
+                raise not_run(current)  # Refused with nothing changed: asking again would loop.
+        elif is_repeat and not _still_hold(call.preconditions or {}, facts):
+            # The server compares them only for the claim that wins, which may have been a while ago.
+            why = "Not run: what the approval depended on changed during an outage."
+            raise not_run((yield from self.api.report(call.id, "failed", why)))
         return current
 
     def _withdraw(

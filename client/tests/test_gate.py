@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -153,6 +154,72 @@ def test_a_wait_outlasts_an_outage_longer_than_the_retry_limit(relayed, relay, r
     reviewer.will(approve_during_an_outage)
     with relayed.call("pay", {}) as permit:
         assert permit.call.claimed
+
+
+@pytest.fixture
+def lose_claim(relayed, relay, reviewer):
+    """Leaves an approved call claimed, though the gate never heard so."""
+
+    def lose_claim(request, if_pending="queue"):
+        reviewer.choose(relayed.client.perform(relayed.enqueue(request)), "approve")
+        relay.lose_reply("/claim", then=lambda: setattr(relay, "down", True))
+        for _ in range(2):
+            with pytest.raises(Unreachable):
+                relayed.client.perform(relayed.admit(request, if_pending=if_pending))
+        relay.down = False
+
+    return lose_claim
+
+
+@pytest.mark.parametrize("if_pending", ["queue", "pause"])
+def test_a_claim_lost_in_an_outage_is_taken_up_once(relayed, lose_claim, reviewer, run_key, if_pending):
+    request = ToolCall(run_key, "1", "pay", {}, check=lambda: {"rate": 0.1}, claim_seconds=60)
+    lose_claim(request, if_pending)
+
+    def retry(_):
+        with suppress(AlreadyClaimed):
+            return relayed.client.perform(relayed.admit(request, if_pending=if_pending))
+
+    with ThreadPoolExecutor(4) as pool:
+        [permit] = filter(None, pool.map(retry, range(4)))
+    assert retry(None) is None
+    relayed.client.perform(relayed.report(permit))
+    assert reviewer.statuses(run_key) == ["succeeded"]
+
+
+def test_a_lost_claim_is_not_taken_up_once_its_preconditions_changed(relayed, lose_claim, reviewer, run_key):
+    world = {"script": "v1"}
+    request = ToolCall(run_key, "1", "deploy", {}, check=lambda: dict(world), claim_seconds=60)
+    lose_claim(request)
+    world["script"] = "v2"
+    with pytest.raises(NotRun, match="changed during an outage"):
+        relayed.client.perform(relayed.admit(request, if_pending="queue"))
+    assert reviewer.statuses(run_key) == ["failed"]
+
+
+def test_a_claim_after_a_wait_outlasts_an_outage_until_the_callers_deadline(relayed, relay, reviewer):
+    for _ in range(12):
+        relay.fake_reply("/claim", 503)
+    reviewer.will("approve")
+    with relayed.call("pay", {}):
+        assert relay.faults == []
+    for _ in range(200):
+        relay.fake_reply("/claim", 503)
+    reviewer.will("approve")
+    with pytest.raises(Unreachable):
+        never_runs(relayed.call("pay", {}, timeout=0.5))
+    assert relay.faults
+
+
+def test_a_proxys_408_is_retried_and_its_404_page_does_not_end_a_wait(relayed, relay, reviewer):
+    def approve_during_a_restart(call):
+        relay.fake_reply(call.id, 404, b"<h1>Not found</h1>")
+        reviewer.choose(call, "approve")
+
+    relay.fake_reply("/calls", 408)
+    reviewer.will(approve_during_a_restart)
+    with relayed.call("pay", {}):
+        assert relay.faults == []
 
 
 def test_nothing_runs_while_the_server_is_down(relayed, relay):

@@ -231,6 +231,22 @@ def test_a_tool_list_missed_in_an_outage_is_reported_before_the_next_call(start,
     assert relay.requests == ["POST /api/v1/tools"] * 3 + ["POST /api/v1/calls"]
 
 
+def test_an_id_echoed_as_text_is_matched_and_a_stray_answer_is_dropped(start, relay):
+    line = start()
+    line.send(id=7, method="tools/list")
+    for id in ("07", 7.0, 8):
+        line.say(id=id, result={"tools": []})
+    line.say(id="7", result={"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]})
+    assert line.hear()["id"] == "7"
+    line.decide_first({})
+    assert "POST /api/v1/tools" in relay.requests
+    line.call(8, {})
+    line.forwarded(2)
+    line.say(id="8", result={"content": [{"text": "Paid"}]})
+    assert line.told() == "Paid"
+    line.reach("succeeded")
+
+
 def test_a_broken_http_stream_is_resumed_and_never_sent_again(start):
     seen = []
 

@@ -160,6 +160,21 @@ def test_a_local_mcp_servers_tools_are_gated(gate, reviewer):
     assert "A person edited this call" in heard(model)
 
 
+def test_an_mcp_tool_is_ungated_only_by_its_full_name(gate, reviewer):
+    async def tools_asked_about(server, ungated):
+        model = scripted([function_call("divide", {"by": 1}, call_id="call_1")])
+        agent = Agent(name="Clerk", model=model, mcp_servers=[server])
+        outcome = await GatedRunner(agent, gate=gate, ungated=[ungated]).run("Go")
+        return [call.tool for call in reviewer.calls(outcome.run)]
+
+    async def main():
+        command = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
+        async with MCPServerStdio(command, name="shop", client_session_timeout_seconds=120) as server:
+            return [await tools_asked_about(server, name) for name in ("divide", "mcp__shop__divide")]
+
+    assert run(main()) == [["mcp__shop__divide"], []]
+
+
 def test_a_tool_that_cannot_be_gated_is_refused_unless_named(clerk, gate, log):
     inner = clerk([note("a")])
     inner.tools.append(WebSearchTool())

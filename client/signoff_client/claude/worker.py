@@ -78,6 +78,7 @@ class _Worker:
         self.tasks: set[asyncio.Task[None]] = set()
 
     async def poll(self, once: bool) -> None:
+        has_answered = False
         while True:
             now = time.monotonic()
             self._skip_until = {id: until for id, until in self._skip_until.items() if once or until > now}
@@ -88,10 +89,11 @@ class _Worker:
                     wait=0 if once else LONG_POLL_SECONDS,
                     offer=self._offer,
                 )
+                has_answered = True
                 for run in ready:
                     await self._take(run, once)
             except Unreachable as error:
-                if once or not error.temporary:
+                if once or not (error.temporary or (error.foreign and has_answered)):
                     raise
                 ready = []
             if not ready:

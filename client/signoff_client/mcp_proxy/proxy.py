@@ -48,8 +48,9 @@ class Proxy:
     ) -> None:
         self._gate, self._catalogue, self._admission = gate, catalogue, admission
         self._upstream, self._to_client = upstream, to_client
-        self._legs: dict[wire.Id | None, _Leg] = {}
-        self._other_requests: dict[wire.Id | None, str] = {}
+        # Both by `wire.key`.
+        self._legs: dict[str | None, _Leg] = {}
+        self._other_requests: dict[str | None, str] = {}
         # Claimed calls that wait for the client's input: their original content, by single-use ticket.
         self._continuations: dict[str, tuple[bytes, asyncio.Future[_Leg | None]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -60,7 +61,7 @@ class Proxy:
             return
         try:
             message = wire.from_client(line)
-            method, id = message.get("method"), message.get("id")
+            method, id = message.get("method"), wire.key(message.get("id"))
             if method and (id in self._legs or id in self._other_requests):
                 # Its answer could pass for the outcome of a call.
                 raise wire.Refused(wire.INVALID_REQUEST, "A request with this id is still open.")
@@ -71,7 +72,7 @@ class Proxy:
             self._to_client(refusal.answer)
             return
         if method == wire.CANCELLED:
-            id = wire.as_id(wire.part(message, "params").get("requestId"))
+            id = wire.key(wire.part(message, "params").get("requestId"))
             self._other_requests.pop(id, None)
             if leg := self._legs.get(id):
                 _settle(leg.cancelled, None)
@@ -86,15 +87,19 @@ class Proxy:
         if (leg := self._legs.get(id)) and leg.forwarded:
             _settle(leg.answer, (line, message))
             return
-        if self._other_requests.pop(id, None) == "tools/list":
+        method = self._other_requests.pop(id, None)
+        if method is None and wire.could_answer(message):
+            warn("Dropped an answer from the MCP server that matches no open request.")
+            return
+        if method == "tools/list":
             self._catalogue.notice(wire.part(message, "result"))
             self._start(self._report_tools())
         self._to_client(line)
 
     def lost(self, id: wire.Id, reason: str) -> None:
-        if leg := self._legs.get(id):
+        if leg := self._legs.get(wire.key(id)):
             _settle(leg.answer, None)
-        elif self._other_requests.pop(id, None):
+        elif self._other_requests.pop(wire.key(id), None):
             self._to_client(wire.error(id, wire.INTERNAL_ERROR, reason))
 
     async def close(self) -> None:
@@ -149,10 +154,10 @@ class Proxy:
             if not continued or continued.done() or content != asked.content:
                 raise refused("It continues no open call with this name and these arguments.")
             continued.set_result(leg)
-        self._legs[leg.id] = leg
+        self._legs[wire.key(leg.id)] = leg
 
     def _end(self, leg: _Leg, answer: bytes | None = None) -> None:
-        del self._legs[leg.id]
+        del self._legs[wire.key(leg.id)]
         _settle(leg.answer, None)
         if answer and not leg.cancelled.done():
             self._to_client(answer)

@@ -177,7 +177,7 @@ class HttpUpstream:
     def _deliver(self, data: bytes, stream: _Stream) -> None:
         if not (message := wire.from_server(data)):
             return
-        if stream.id is not None and wire.answered(message) == stream.id:
+        if stream.id is not None and wire.answered(message) == wire.key(stream.id):
             stream.answered = True
             if stream.opens_session and (version := wire.part(message, "result").get("protocolVersion")):
                 self._session[VERSION] = str(version)

@@ -55,14 +55,24 @@ def as_id(value: object) -> Id | None:
     return value if isinstance(value, Id) and not isinstance(value, bool) else None
 
 
+def key(id: object) -> str | None:
+    """What requests and answers are matched by. Clients take "7" for an answer to 7."""
+    return None if as_id(id) is None else str(id)
+
+
 def part(message: JsonObject, name: str) -> JsonObject:
     value = message.get(name)
     return value if isinstance(value, dict) else {}
 
 
-def answered(message: JsonObject) -> Id | None:
-    """The request that this message is the answer to."""
-    return None if "method" in message else as_id(message.get("id"))
+def answered(message: JsonObject) -> str | None:
+    """The key of the request that this message is the answer to."""
+    return None if "method" in message else key(message.get("id"))
+
+
+def could_answer(message: JsonObject) -> bool:
+    """Whether a client might take it for the answer to some request."""
+    return "result" in message or ("error" in message and message.get("id") is not None)
 
 
 def _integer(digits: str) -> int | Decimal:
@@ -70,7 +80,7 @@ def _integer(digits: str) -> int | Decimal:
 
 
 def from_server(line: bytes) -> JsonObject:
-    """Empty if it can't be read. The client gets the line either way."""
+    """Empty if it can't be read. The client gets such a line all the same."""
     try:
         message = json.loads(line.decode(errors="replace"), parse_float=Decimal, parse_int=_integer)
     except (ValueError, ArithmeticError, RecursionError):

@@ -12,7 +12,6 @@ from typing import Any
 from agents import (
     Agent,
     AgentsException,
-    FunctionTool,
     RunContextWrapper,
     Runner,
     RunResult,
@@ -21,12 +20,12 @@ from agents import (
     TResponseInputItem,
 )
 
-from ..adapting import key_of, mcp_tool, parse_arguments, python_tool, running_on
+from ..adapting import key_of, parse_arguments, python_tool, running_on
 from ..errors import ApiError, ConfigError, InvalidInput, NotRun, SignoffError, Waiting
 from ..gate import Gate, random_key
 from ..origins.conversation import Said
 from ..records import Call, ToolCall
-from .tools import NO_PERMIT, Invocation, Leg, adopt, current_leg
+from .tools import NO_PERMIT, Invocation, Leg, adopt, current_leg, mcp_name
 
 # The server refuses this one call, as too large or malformed. Asking again can't help.
 BAD_CALL = (400, 413, 422)
@@ -204,7 +203,7 @@ class _Run:
         return ToolCall(
             self.name,
             call_id,
-            _tool_name(tool),
+            mcp_name(tool) or python_tool(tool.qualified_name),
             parse_arguments(item.arguments or ""),
             self.goal,
             schema=tool.params_json_schema,
@@ -226,11 +225,6 @@ def _conversation(state: RunState[Any]) -> Iterator[Said]:
             yield Said("agent", fields["arguments"], fields.get("name"), fields.get("call_id"))
         if "output" in fields:
             yield Said("tool", fields["output"], fields.get("name"), fields.get("call_id"))
-
-
-def _tool_name(tool: FunctionTool) -> str:
-    binding = tool._mcp_tool_binding
-    return mcp_tool(binding[0], binding[1]) if binding else python_tool(tool.qualified_name)
 
 
 def _prompt(input: str | list[Any]) -> str | None:

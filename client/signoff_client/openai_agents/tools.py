@@ -31,7 +31,7 @@ from agents import (
 from agents import tool as sdk
 
 from .. import exact_json
-from ..adapting import with_note
+from ..adapting import mcp_tool, with_note
 from ..asking import FORM_DESCRIPTION, FORM_INPUT, FORM_TOOL, never_runs
 from ..errors import ConfigError
 from ..gate import Gate, Permit
@@ -140,9 +140,15 @@ async def _noting_mcp_errors(call_tool: Callable[[], Awaitable[Any]]) -> Any:
     return result
 
 
+def mcp_name(tool: Tool) -> str | None:
+    binding = tool._mcp_tool_binding if isinstance(tool, FunctionTool) else None
+    return mcp_tool(binding[0], binding[1]) if binding else None
+
+
 def _is_gated(tool: Tool, ungated: Collection[str]) -> bool:
     """An agent used as a tool is not: only its own calls are worth a reviewer's time."""
-    name = tool.qualified_name if isinstance(tool, FunctionTool) else tool.name
+    # An MCP server chooses its tools' bare names, so it could choose one that is ungated.
+    name = mcp_name(tool) or (tool.qualified_name if isinstance(tool, FunctionTool) else tool.name)
     if name not in ungated:
         if not isinstance(tool, FunctionTool) or tool._is_codex_tool:
             raise ConfigError(
