@@ -59,8 +59,8 @@ def salted(texts: Mapping[str, str | None], agent_id: int | None, salt: str) -> 
     }
 
 
-def marked_in(call: Call) -> Marked:
-    inputs = tuple(filter(None, (call.input_json, call.original_input_json)))
+def marked_in(call: Call, edited_json: str | None = None) -> Marked:
+    inputs = tuple(filter(None, (edited_json, call.input_json, call.original_input_json)))
     return Marked(tuple(call.secret_fields or ()), inputs)
 
 
@@ -85,9 +85,18 @@ def twins(fields: Mapping[str, Any], row: Call | Run) -> Action[dict[str, str | 
     texts = {name: fields[name] for name in MASKED[type(row)] if name in fields and TWIN + name not in fields}
     if not texts:
         return {}
-    salt, marked = (row.salt, marked_in(row)) if isinstance(row, Call) else ("", UNMARKED)
+    salt, marked = "", UNMARKED
+    if isinstance(row, Call):
+        salt, marked = row.salt, marked_in(row, fields.get("input_json"))
     found = yield from masks(texts, row.agent_id, salt, marked)
     return {TWIN + name: found.get(name) for name in texts}
+
+
+def said_of(call: Call, **texts: str) -> Action[dict[str, Any]]:
+    """Words about a call as an event's content. The log masks the rest, but knows nothing of marks."""
+    if not call.secret_fields:
+        return {name: text for name, text in texts.items() if text}
+    return logged(texts, (yield from masks(texts, call.agent_id, call.salt, marked_in(call))))
 
 
 def logged(texts: Mapping[str, str | None], found: Mapping[str, str]) -> dict[str, exactjson.Raw]:

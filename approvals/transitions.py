@@ -87,7 +87,7 @@ def move(
 
 
 def end(actor: Actor, call: Call, status: Status, cause: Cause, note: str = "") -> Action[Call]:
-    entry = Entry(f"call.{status}", {"cause": cause.value}, {"note": note} if note else None)
+    entry = Entry(f"call.{status}", {"cause": cause.value}, (yield from showing.said_of(call, note=note)))
     return (yield from move(actor, call, status, entry, cause=cause.value, note=note))
 
 

@@ -10,6 +10,7 @@ from approvals import pinned, showing, topics
 from approvals.actions import judging, rejudging
 from approvals.actions.assessing import as_shown
 from approvals.models import PROGRESS, Call, Status
+from approvals.placeholders import Marked
 from approvals.transitions import on_call, save, to_outbox
 from audit.actors import Actor, system
 from audit.log import Entry, append
@@ -29,6 +30,7 @@ LONGEST_FIELD = 200
 _UNCHANGED = {"changed_at": None, "changed_by": "", "changed_json": None}
 _TO_APPLY = {"reassessed_to": noticing.FROM_THE_START}
 _AS_IT_STANDS = ("digest", "input_json", "verdict", "why")
+_NOT_WORDS = ("action", "by", "channel", "at")
 
 
 class Confirmation(NamedTuple):
@@ -189,6 +191,10 @@ def _in_line(call: Call) -> Action[Call]:
         call = yield from rejudging.under_present_policy(call)
     if call.status == Status.PENDING:
         call = yield from rejudging.under_present_policy((yield from _reassessed(call)))
+    elif call.status == Status.APPROVED:
+        marks = (yield from judging.standing_of(call)).catalogue.of(call.tool).secret_fields
+        if not set(marks) <= set(call.secret_fields or ()):
+            call = yield from _reassessed(call)
     return call
 
 
@@ -198,14 +204,25 @@ def _reassessed(call: Call) -> Action[Call]:
     fields = judgement.assessment.columns() | judgement.from_catalogue(call.tool, call.secret_fields)
     if all(getattr(call, name) == value for name, value in fields.items()):
         return call
-    texts = {name: getattr(call, name) for name in showing.MASKED[Call]}
     marked = showing.marked_in(call)._replace(fields=tuple(fields.get("secret_fields", ())))
-    masks = yield from showing.masks(texts, call.agent_id, call.salt, marked)
-    fields |= {showing.TWIN + name: text for name, text in masks.items()}
+    fields |= yield from _masked_anew(call, marked)
     standing = {name: getattr(call, name) for name in _AS_IT_STANDS}
     standing["findings_json"] = call.findings_json
     standing["grounds_json"] = exactjson.dumps(call.grounds)
-    entry = as_shown("call.reassessed", standing | fields, {}, {})
-    saved = yield from save(system(call.workspace_id, "policy"), call, [entry], to_outbox(PROGRESS), **fields)
+    entry = as_shown("call.reassessed", standing | fields, {"status": call.status}, {})
+    outbox = to_outbox(PROGRESS) if call.asked else ""
+    saved = yield from save(system(call.workspace_id, "policy"), call, [entry], outbox, **fields)
     yield Announce([topics.call(call.id), topics.run(call.run_id), topics.inbox(call.workspace_id)])
     return saved
+
+
+def _masked_anew(call: Call, marked: Marked) -> Action[dict[str, str]]:
+    texts = {name: getattr(call, name) for name in showing.MASKED[Call] if name != "decision_json"}
+    texts["goal"] = call.masked_goal or call.goal  # it may hide what another call of the run had marked
+    masks = yield from showing.masks(texts, call.agent_id, call.salt, marked)
+    # Only a decision's words: a marked number could also be a part of its date.
+    decision = call.decision or {}
+    words = {f"{name}_json": exactjson.dumps(decision[name]) for name in decision if name not in _NOT_WORDS}
+    if found := (yield from showing.masks(words, call.agent_id, call.salt, marked)):
+        masks["decision_json"] = exactjson.dumps(decision | showing.logged(words, found))
+    return {showing.TWIN + name: text for name, text in masks.items()}

@@ -85,14 +85,15 @@ def _decide(actor: Actor, call: Call, decision: Decision) -> Action[Call]:
     if isinstance(decision, Answer):
         words["answers"] = yield from exact_answers(call, decision.answers)
 
-    texts = {f"{name}_json": exactjson.dumps(value) for name, value in words.items()}
-    masks = yield from showing.masks(texts, call.agent_id, call.salt, showing.marked_in(call))
-    shown_words = showing.logged(texts, masks)
     action, status = decision.action, OUTCOMES[decision.action]
     fields: dict[str, Any] = {}
     if isinstance(decision, Edit):
         fields = yield from _edited(call, decision)
         action = action if fields else "approve"  # the model must not be told of a change that nobody made
+    texts = {f"{name}_json": exactjson.dumps(value) for name, value in words.items()}
+    marked = showing.marked_in(call, fields.get("input_json"))
+    masks = yield from showing.masks(texts, call.agent_id, call.salt, marked)
+    shown_words = showing.logged(texts, masks)
 
     now = timezone.now()
     if call.deadline and call.deadline <= now:

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from accounts.access import require_role
 from accounts.models import Role
-from approvals import topics
+from approvals import showing, topics
 from approvals.models import HANDED_OVER, Call, Status
 from approvals.outlook import outlook_of
 from approvals.requests import Comment, HandOver
@@ -27,7 +27,8 @@ def comment(actor: Actor, call_id: UUID, request: Comment) -> Action[None]:
     def step(call: Call) -> Action[Call]:
         if call.erased_at:
             raise CallConflict(call, "erased", "This call's content was erased, so it takes no comments.")
-        return save(actor, call, [Entry("call.commented", {}, {"text": request.text})])
+        said = yield from showing.said_of(call, text=request.text)
+        return (yield from save(actor, call, [Entry("call.commented", {}, said)]))
 
     # A write to the row, so that no comment can slip in behind an erasure.
     call = yield from on_call(actor, call_id, step)
@@ -40,7 +41,7 @@ def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
     found = yield Query(_NAME_OF[request.kind], {"id": request.id, "workspace": actor.workspace_id})
     if not found:
         raise Invalid("to", "Choose a reviewer or a team of this workspace")
-    content = {"to": found[0][0], "text": request.text or ""}
+    content = {"to": found[0][0], "text": ""}
     fields = {"assignee_id": None, "team_id": None} | {
         "team_id" if request.kind == "team" else "assignee_id": request.id
     }
@@ -54,10 +55,11 @@ def hand_over(actor: Actor, call_id: UUID, request: HandOver) -> Action[Call]:
                 f"Nobody in team {content['to']} can" if request.kind == "team" else f"{content['to']} can't"
             )
             raise Invalid("to", f"{nobody} add an approval. This call waits for {outlook.waits_for}")
+        said = yield from showing.said_of(call, text=request.text or "")
         call = yield from save(
             actor,
             call,
-            [Entry("call.handed_over", {request.kind: request.id}, content)],
+            [Entry("call.handed_over", {request.kind: request.id}, content | said)],
             to_outbox(HANDED_OVER),
             **fields,
         )

@@ -115,8 +115,9 @@ def settle(actor: Actor, call_id: UUID, settlement: Settlement) -> Action[Call]:
             raise CallConflict(
                 call, "not_unknown", f"This call is {call.status}, so there is nothing to settle."
             )
-        entry = Entry("call.settled", {"status": settlement.status}, {"note": settlement.reason})
-        return move(actor, call, Status(settlement.status), entry, note=settlement.reason)
+        said = yield from showing.said_of(call, note=settlement.reason)
+        entry = Entry("call.settled", {"status": settlement.status}, said)
+        return (yield from move(actor, call, Status(settlement.status), entry, note=settlement.reason))
 
     return on_call(actor, call_id, step)
 

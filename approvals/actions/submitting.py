@@ -49,6 +49,8 @@ WHERE workspace_id = %(workspace)s AND status = 'pending' AND agent_id = %(agent
 _EARLIER = """SELECT run.stopped_at IS NOT NULL, run.stop_note, call.id
 FROM approvals_run run LEFT JOIN approvals_call call ON call.run_id = run.id AND call.key = %(key)s
 WHERE run.agent_id = %(agent)s AND run.key = %(run)s"""
+_RUNS_GOAL = """SELECT goal, coalesce(masked_goal, goal) FROM approvals_run
+WHERE agent_id = %(agent)s AND key = %(run)s AND goal <> ''"""
 _COUNT_USES = """, uses AS (
 UPDATE policy_grant SET uses = uses + 1
 WHERE id = ANY(%(grants)s::bigint[]) AND EXISTS (SELECT FROM changed))"""
@@ -139,6 +141,11 @@ def _drafted(actor: Actor, held: Standing, submission: Submission) -> Action[_Dr
     salt = secrets.token_hex(16)
     marked = Marked(held.catalogue.of(submission.tool).secret_fields, (texts["input_json"],))
     masks = yield from showing.masks(texts, actor.id, salt, marked)
+    if marked.fields and not submission.goal:
+        # It takes the run's goal. That is masked further, as it may hide what an earlier call had marked.
+        for goal, shown in (yield Query(_RUNS_GOAL, {"agent": actor.id, "run": submission.run})):
+            if further := (yield from showing.masks({"goal": shown}, actor.id, salt, marked)):
+                texts, masks = texts | {"goal": goal}, masks | further
     analysed: dict[str, Any] = {name: texts[name] for name in Subject._fields if name in texts}
     subject = Subject(submission.tool, **analysed)
     told = (submission.goal, submission.model, submission.acts_for)

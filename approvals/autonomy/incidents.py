@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from accounts.access import require_role
 from accounts.models import Role
-from approvals import selectors, topics
+from approvals import selectors, showing, topics
 from approvals.actions import remembering
 from approvals.models import Call
 from approvals.requests import Request, RequiredNote
@@ -38,7 +38,7 @@ def report(actor: Actor, call_id: UUID, request: IncidentReport) -> Action[Call]
     params = {"call": call.id, "workspace": actor.workspace_id, "by": actor.name, "at": timezone.now()}
     if not (yield Query(_REPORT, params)):
         raise CallConflict(call, "already_reported", "An incident has been reported for this call already.")
-    content = None if call.erased_at else {"text": request.reason}
+    content = None if call.erased_at else (yield from showing.said_of(call, text=request.reason))
     yield from append(actor, Entry("call.incident_reported", {}, content), call.run_id, call.id)
     yield from suspend(actor, call.grounds.get("earned", ()), "incident", call.run_id, call.id)
     for grant_id in call.grounds.get("grants", ()):

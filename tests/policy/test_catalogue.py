@@ -10,8 +10,8 @@ from harness.team import events, sql
 
 from accounts.access import hashed, holder_of
 from approvals import integrity
-from approvals.actions import cataloguing, submitting
-from approvals.requests import Submission
+from approvals.actions import cataloguing, discussing, executing, submitting
+from approvals.requests import Comment, HandOver, Settlement, Submission
 from audit.models import Event
 from common.errors import Conflict, Forbidden, Invalid, NotFound
 from common.executors import run
@@ -226,6 +226,67 @@ def test_a_waiting_call_takes_up_a_confirmation(team, agent, reviewer):
     shown = reviewer.read(call)
     assert (shown["status"], shown["summary"]) == ("pending", "Check 5. With note: [secret].")
     assert DIGITS not in json.dumps(shown)
+
+
+def assert_hidden(reviewer, call, *values):
+    told = reviewer.get(f"calls/{call['id']}/record").text + json.dumps(reviewer.read(call))
+    assert "[secret-" in told
+    assert [each for each in values if each in told] == []
+
+
+def test_words_about_a_call_are_logged_without_its_marked_values(team, agent, reviewer):
+    report(agent)
+    confirm(team, secret_fields="note")
+    settled(team)
+    said, actor = f"Not {DIGITS}", run(holder_of(hashed(reviewer.token)))
+    calls = [use(agent, {"amount": 5, "note": DIGITS}) for _ in range(4)]
+    withdrawn, revoked, lost = (uuid.UUID(each["id"]) for each in calls[:3])
+    run(discussing.comment(actor, withdrawn, Comment(text=said)))
+    run(discussing.hand_over(actor, withdrawn, HandOver(kind="person", id=actor.id, text=said)))
+    run(executing.withdraw(run(holder_of(hashed(agent.token))), withdrawn, said))
+    reviewer.approve(calls[1])
+    run(executing.revoke(actor, revoked, said))
+    ok(agent.claim(reviewer.approve(calls[2])))
+    sql("UPDATE approvals_call SET deadline = now() - interval '1 minute' WHERE id = %s RETURNING 1", lost)
+    run(executing.settle(actor, lost, Settlement(status="failed", reason=said)))
+    ok(
+        reviewer.decide(
+            calls[3], "edit", input={"amount": 5, "note": "larkspur9"}, reason=f"{said}: larkspur9"
+        )
+    )
+    for call, times in zip(calls, (3, 1, 1, 1), strict=True):
+        assert_hidden(reviewer, call, DIGITS, "larkspur9")
+        logged = (
+            "SELECT body_json FROM audit_content JOIN audit_event e ON e.id = event_id WHERE call_id = %s"
+        )
+        assert str(sql(logged, call["id"])).count("Not [secret-") == times
+
+
+def test_a_goal_taken_from_the_run_is_masked_with_the_calls_marks(team, agent, reviewer):
+    report(agent)
+    confirm(team, secret_fields="note")
+    goal = f"Refund {DIGITS} and larkspur9 with password=hunter2hunter2"
+    first = use(agent, {"amount": 5, "note": "larkspur9"}, run="one", call_id="1", goal=goal)
+    call = use(agent, {"amount": 5, "note": DIGITS}, run="one", call_id="2")
+    assert call["goal"] == goal
+    shown = reviewer.read(call)["goal"]
+    assert DIGITS not in shown
+    assert shown.split()[2:] == reviewer.read(first)["goal"].split()[2:]
+    assert ok(reviewer.post(f"calls/{call['id']}/reveal", placeholder=shown.split()[1]))["value"] == DIGITS
+
+
+def test_an_approved_call_takes_up_a_mark_and_stays_approved(team, agent, reviewer):
+    input = {"amount": 5, "note": DIGITS}
+    call = ok(reviewer.decide(use(agent, input), "edit", input=input | {"amount": 4}, reason=f"For {DIGITS}"))
+    confirm(team, secret_fields="note")
+    settled(team)
+    assert integrity.check(team.id).count == 0
+    assert ok(agent.claim(call))["input"] == input | {"amount": 4}
+    ok(agent.post(f"calls/{call['id']}/outcome", status="succeeded", output=f"Paid to {DIGITS}"))
+    shown = reviewer.read(call)
+    assert DIGITS not in json.dumps(shown)
+    assert shown["decision"]["reason"].startswith("For [secret-")
+    assert integrity.check(team.id).count == 0
 
 
 def test_unlisted_tools_can_be_denied_and_still_appear(team, agent):
