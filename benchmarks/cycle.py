@@ -64,7 +64,7 @@ def primary_path(environment: Path, data: Path) -> Iterator[str]:
 @click.command()
 @click.argument("scripts", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("peer_environment", type=click.Path(exists=True, resolve_path=True, path_type=Path))
-@click.option("--rounds", default=3)
+@click.option("--rounds", default=5)
 def main(scripts: Path, peer_environment: Path, rounds: int) -> None:
     """SCRIPTS has http_cycle.py and approval_cycle.py. PEER_ENVIRONMENT has what they need installed."""
     with (
