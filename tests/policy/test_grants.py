@@ -97,7 +97,11 @@ def test_the_end_of_a_grant_stops_a_call_that_is_not_yet_claimed(team, agent, re
     assert refused(agent.claim(allowed), 409, "not_approved")["call"]["status"] == "pending"
     assert agent.submit("pytest -x")["status"] == "pending"
     assert [each["state"] for each in ok(admin.get("grants", ended=state != "suspended"))["items"]] == [state]
-    ok(agent.claim(original))  # a person approved that one
+    # A person approved that one, which stands for as long as they are a reviewer.
+    if state == "suspended":
+        assert refused(agent.claim(original), 409, "not_approved")["call"]["status"] == "pending"
+    else:
+        ok(agent.claim(original))
 
 
 def test_who_may_see_and_revoke(team, new_team, agent, reviewer):
